@@ -1,0 +1,61 @@
+"""Recall and unmatched boxes on WIDER FACE pictures, at each quarter turn.
+
+python -m tests.benchmarks.detection DATA [TURNS...]
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from tests import assets
+from webui_anon.core.geometry import extent, iou
+from webui_anon.pipeline.models import Models
+from webui_anon.runtime.threads import ordered_map
+from webui_anon.runtime.weights import ModelStore
+
+
+def turned(image, degrees):
+    """The picture turned anticlockwise on a canvas that holds it all, and the map to it."""
+    height, width = image.shape[:2]
+    matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
+    size = np.round(np.abs(matrix[:, :2]) @ [width, height]).astype(int)
+    matrix[:, 2] += (size - [width, height]) / 2
+    return cv2.warpAffine(image, matrix, tuple(size)), matrix
+
+
+def score(find, path, labels, degrees):
+    image, matrix = turned(np.asarray(Image.open(path).convert("RGB")), degrees)
+    given = np.array([label["box"] for label in labels], float).reshape(-1, 4)
+    middles = (given[:, :2] + given[:, 2:] / 2) @ matrix[:, :2].T + matrix[:, 2]
+    sizes = given[:, 2:] @ (matrix[:, :2] ** 2).T  # swaps the sides at a quarter turn, and blends them between
+    truth = np.hstack([middles - sizes / 2, middles + sizes / 2])
+    found = np.array([face.box for face in find(image)]).reshape(-1, 4)
+    matches = iou(truth, found) > 0.3
+    counted = np.array([not label["ignore"] for label in labels], bool)
+    return given[counted, 3], matches.any(1)[counted], extent(found)[~matches.any(0)].max(1, initial=0)
+
+
+def main(data, *turns):
+    folder = Path(data) / "wider"
+    labels = json.loads((folder / "boxes.json").read_text())
+    find = Models(ModelStore(assets.MODELS)).find
+    for degrees in map(float, turns or (0, 90, 180, 270, 45)):
+        start = time.perf_counter()
+        results = ordered_map(lambda name, d=degrees: score(find, folder / name, labels[name], d), labels)
+        heights, hits, unmatched = map(np.concatenate, zip(*results, strict=True))
+        print(
+            f"{degrees:3.0f} degrees: 40+ px {hits[heights >= 40].mean():.1%}, "
+            f"20-39 px {hits[(heights >= 20) & (heights < 40)].mean():.1%}, "
+            f"unmatched per picture {len(unmatched) / len(labels):.2f} "
+            f"({(unmatched > 60).sum() / len(labels):.2f} over 60 px), "
+            f"{len(labels) / (time.perf_counter() - start):.1f} pictures/s"
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,26 @@
+"""The errors a user can act on. Each message says what failed and what to do."""
+
+
+class AnonError(Exception):
+    """Base of every error this package raises on purpose."""
+
+
+class ConfigError(AnonError):
+    """Bad usage, settings, payload or server set-up. Raised before any file is written."""
+
+
+class ModelError(ConfigError):
+    """A model file is missing or is not the expected one."""
+
+
+class MediaError(AnonError):
+    """One file cannot be read or written. The rest of a run goes on."""
+
+
+class WebUIError(AnonError):
+    """The WebUI gave no usable result."""
+
+    def __init__(self, message: str, *, retry: bool = False) -> None:
+        super().__init__(message)
+        self.retry = retry
+        """Whether the same face, asked for again, may well succeed."""

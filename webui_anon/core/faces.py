@@ -1,0 +1,26 @@
+"""A face as the stages hand it on."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from webui_anon.core.arrays import Array
+from webui_anon.core.landmarks import Landmarks
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """One sighting of one face."""
+
+    box: Array
+    score: float
+    roll_rad: float = 0.0
+    landmarks: Landmarks | None = None
+    """None when no mesh can be trusted. Such a face is covered."""
+    frame: int = 0
+    track: int = 0
+
+    def shifted(self, offset: Array) -> Self:
+        landmarks = self.landmarks and self.landmarks.shifted(offset)
+        return replace(self, box=self.box + np.tile(offset, 2), landmarks=landmarks)

@@ -1,0 +1,1 @@
+"""Find faces at any rotation and size."""

@@ -1,0 +1,105 @@
+"""Run a detector over a picture of any size, at one quarter turn, and report in the picture's own pixels."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from webui_anon.core.arrays import Array, Image
+from webui_anon.core.geometry import centre, extent, resample, resize, transform, window
+from webui_anon.detect.networks import ROLL, SCORE
+
+Network = Callable[[Image, float], Array]
+
+_LEVEL_STEP = 3  # both networks are good from 20 to about 200 px, so levels a third apart overlap well
+_OVERVIEW_PX = 160  # the last level, where even a face larger than the frame is in range
+_OVERVIEW_BORDER_PX = 32  # the networks miss a face that has nothing around it
+_SMALLEST_ON_COARSE_LEVELS_PX = 24  # smaller faces are better judged one level up
+_TILE_PX = 1280  # bounds CenterFace's memory
+_TILE_OVERLAP_PX = 128  # holds any face too small for the next level
+_TURNS = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
+
+
+@dataclass(frozen=True)
+class View:
+    """A piece of the picture at some scale: picture = (view + offset) * scale."""
+
+    pixels: Image
+    scale: Array
+    offset: tuple[int, int]
+    smallest_px: float = 0
+    inner: tuple[float, float, float, float] = (-math.inf, -math.inf, math.inf, math.inf)
+    """Boxes that leave this part of the view are cut by a tile's edge, and whole in another view."""
+
+
+def _spans(length: int) -> Iterator[tuple[int, int]]:
+    count = max(math.ceil((length - _TILE_OVERLAP_PX) / (_TILE_PX - _TILE_OVERLAP_PX)), 1)
+    step = (length - _TILE_OVERLAP_PX) / count
+    for index in range(count):
+        yield round(index * step), round((index + 1) * step) + _TILE_OVERLAP_PX
+
+
+def _tiles(level: Image, scale: Array, smallest_px: float) -> Iterator[View]:
+    height, width = level.shape[:2]
+    for top, bottom in _spans(height):
+        for left, right in _spans(width):
+            inner = (
+                2 if left else -math.inf,
+                2 if top else -math.inf,
+                right - left - 2 if right < width else math.inf,
+                bottom - top - 2 if bottom < height else math.inf,
+            )
+            yield View(level[top:bottom, left:right], scale, (left, top), smallest_px, inner)
+
+
+def views_of(image: Image) -> list[View]:
+    """Tiles at full size, then at ever smaller scales, so that each face is in range in at least one."""
+    full = np.array(image.shape[1::-1])
+
+    def shrunk(source: Image, factor: float) -> tuple[Image, Array]:
+        size = np.maximum(np.round(full / factor), 1).astype(int)
+        return resize(source, (int(size[0]), int(size[1]))), full / size
+
+    views = list(_tiles(image, np.ones(2), 0))
+    level, factor = image, _LEVEL_STEP
+    while full.max() / factor > 1.5 * _OVERVIEW_PX:
+        level, scale = shrunk(level, factor)
+        views += _tiles(level, scale, _SMALLEST_ON_COARSE_LEVELS_PX)
+        factor *= _LEVEL_STEP
+    # Sized by the area, so that a square close-up shrinks further than a wide frame.
+    level, scale = shrunk(level, max(math.sqrt(full.prod()) / (0.75 * _OVERVIEW_PX), full.max() / (2 * _OVERVIEW_PX)))
+    border = _OVERVIEW_BORDER_PX
+    framed = cv2.copyMakeBorder(level, border, border, border, border, cv2.BORDER_CONSTANT, value=(114, 114, 114))
+    return [*views, View(framed, scale, (-border, -border), _SMALLEST_ON_COARSE_LEVELS_PX)]
+
+
+def scan(network: Network, view: View, turn: int, min_score: float) -> Array:
+    """Rows for the faces of a view that stand upright after ``turn`` quarter turns anticlockwise."""
+    height, width = view.pixels.shape[:2]
+    rows = network(cv2.rotate(view.pixels, _TURNS[turn - 1]) if turn else view.pixels, min_score)
+    if not len(rows):
+        return rows
+    x, y = rows[:, [0, 2]], rows[:, [1, 3]]
+    x, y = ((x, y), (width - y, x), (width - x, height - y), (y, height - x))[turn]
+    boxes = np.column_stack([x.min(1), y.min(1), x.max(1), y.max(1)])
+    whole = (boxes[:, :2] > view.inner[:2]).all(1) & (boxes[:, 2:] < view.inner[2:]).all(1)
+    rows[:, :4] = (boxes + np.tile(view.offset, 2)) * np.tile(view.scale, 2)
+    rows[:, ROLL] += turn * math.pi / 2
+    return np.asarray(rows[whole & (extent(boxes).max(1) >= view.smallest_px)])
+
+
+def slanted(image: Image) -> tuple[Image, Callable[[Array], Array]]:
+    """The picture turned an eighth anticlockwise, and the function that takes rows found there back."""
+    height, width = image.shape[:2]
+    side = math.ceil((width + height) / math.sqrt(2))
+    view = window(np.array([width, height]) / 2, side, math.pi / 4, (side, side))
+
+    def back(rows: Array) -> Array:
+        middles = transform(view, centre(rows))
+        half = np.sqrt((extent(rows) ** 2).mean(1, keepdims=True)) / 2  # the box of the face's turned ellipse
+        turned = [middles - half, middles + half, rows[:, SCORE], rows[:, ROLL] + math.pi / 4]
+        return np.column_stack(turned).astype(np.float32)
+
+    return resample(image, view, (side, side), border=cv2.BORDER_CONSTANT), back

@@ -1,0 +1,127 @@
+"""The search for every face in a picture.
+
+YuNet runs at four quarter turns. It finds the clear faces however they lie, and so tells which turns are
+worth CenterFace, which finds the hard ones. Doubtful boxes get a second look, upright and at the networks'
+best size. No step prefers one turn, so a turned picture gives the same faces.
+
+Thresholds were set with tests/benchmarks/detection.py.
+"""
+
+import cv2
+import numpy as np
+
+from webui_anon.core.arrays import Array, Image
+from webui_anon.core.faces import Face
+from webui_anon.core.geometry import centre, extent, iou, longer_side, resample, share_inside, window
+from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet, no_rows, strongest
+from webui_anon.detect.passes import Network, View, scan, slanted, views_of
+from webui_anon.runtime.threads import ordered_map
+
+_YUNET_HINT, _YUNET_TINY, _YUNET_SURE = 0.35, 0.6, 0.8
+_CENTERFACE_FLOOR, _CENTERFACE_TINY, _CENTERFACE_SURE = 0.17, 0.25, 0.4
+_TINY_PX = 17  # below this, weak boxes are mostly noise and a second look adds nothing
+_LARGE_PX = 60  # above this a true face scores well somewhere, and a false patch spoils the picture
+_LOOK_PX, _LOOK_FACE_PX = 96, 44
+_SLANT_SHARE = 0.3
+_ALL_TURNS = range(4)
+
+
+def _overlaps(rows: Array, others: Array) -> Array:
+    return np.asarray((iou(rows, others) > 0.3).any(1))
+
+
+def _votes(rows_by_turn: dict[int, Array], power: int) -> dict[int, float]:
+    """A high power lets one clear face outvote many doubtful boxes."""
+    return {turn: float((rows[:, SCORE] ** power).sum()) for turn, rows in rows_by_turn.items()}
+
+
+class FaceFinder:
+    def __init__(self, yunet: YuNet, centerface: CenterFace) -> None:
+        self._yunet = yunet
+        self._centerface = centerface
+
+    def __call__(self, image: Image) -> list[Face]:
+        """Every face, in reading order. A score is the higher of the two networks' confidences."""
+        views = views_of(image)
+        quick = self._scan(self._yunet, views, list(_ALL_TURNS), _YUNET_HINT)
+        thorough = self._scan(self._centerface, views, self._turns_worth_a_scan(quick), _CENTERFACE_FLOOR)
+        quick_votes, thorough_votes = _votes(quick, 6), _votes(thorough, 2)
+        main = max(thorough, key=lambda turn: quick_votes[turn] + thorough_votes[turn])
+
+        clear = strongest(np.vstack([rows[rows[:, SCORE] >= _YUNET_SURE] for rows in quick.values()]))
+        found = thorough[main]
+        sizes, scores = extent(found).max(1), found[:, SCORE]
+        agreed = _overlaps(found, quick[main])
+        trusted = np.where(
+            sizes < _TINY_PX,
+            (scores >= _CENTERFACE_TINY) | agreed,
+            (sizes < _LARGE_PX) | (scores >= _CENTERFACE_SURE) | _overlaps(found, clear),
+        )
+        tiny = quick[main][(extent(quick[main]).max(1) < _TINY_PX) & (quick[main][:, SCORE] >= _YUNET_TINY)]
+        kept = self._joined(found[trusted], clear, tiny)
+
+        # Faces half-way between two turns show about equally well, and badly, at both.
+        beside = max((main + 1) % 4, (main - 1) % 4, key=quick_votes.__getitem__)
+        if quick_votes[beside] > _SLANT_SHARE * quick_votes[main]:
+            picture, back = slanted(image)
+            turn = main if beside == (main + 1) % 4 else beside
+            aslant = back(self._scan(self._centerface, views_of(picture), [turn], _CENTERFACE_TINY)[turn])
+            aslant = aslant[(extent(aslant).max(1) < _LARGE_PX) | (aslant[:, SCORE] >= _CENTERFACE_SURE)]
+            kept = np.vstack([kept, aslant[~_overlaps(aslant, kept)]])
+
+        # What a second look must score: least for what the main turn found, most for a box at another turn.
+        others = [turn for turn in _ALL_TURNS if turn != main]
+        doubtful = [(found[~trusted], 0.5), (quick[main], 0.75)]
+        doubtful += [(strongest(np.vstack([thorough.get(turn, no_rows()) for turn in others])), 0.9)]
+        doubtful += [(strongest(np.vstack([quick[turn] for turn in others])), 0.95)]
+        for rows, needed in doubtful:
+            fresh = rows[(extent(rows).max(1) >= _TINY_PX) & ~_overlaps(rows, kept)]
+            confirmed = [self.second_look(image, row[:4], row[ROLL]) >= needed for row in fresh]
+            kept = np.vstack([kept, fresh[np.array(confirmed, bool)]])
+        return self._faces(kept, image.shape)
+
+    @staticmethod
+    def _scan(network: Network, views: list[View], turns: list[int], min_score: float) -> dict[int, Array]:
+        jobs = [(view, turn) for turn in turns for view in views]
+        rows = list(ordered_map(lambda job: scan(network, *job, min_score), jobs))
+        count = len(views)
+        return {turn: strongest(np.vstack(rows[i * count : (i + 1) * count])) for i, turn in enumerate(turns)}
+
+    @staticmethod
+    def _turns_worth_a_scan(quick: dict[int, Array]) -> list[int]:
+        """Turns that lead the vote or show a clear face of their own; all four if no face is clear."""
+        votes = _votes(quick, 6)
+        leader = max(votes, key=votes.__getitem__)
+        if votes[leader] < _YUNET_SURE**6:
+            return list(_ALL_TURNS)
+
+        def has_own_face(rows: Array) -> bool:
+            clear = rows[rows[:, SCORE] >= _YUNET_SURE]
+            rival = ((iou(clear, quick[leader]) > 0.3) * quick[leader][:, SCORE]).max(1, initial=0)
+            return bool((clear[:, SCORE] > rival + 0.15).any())
+
+        return [turn for turn, rows in quick.items() if votes[turn] > 0.85 * votes[leader] or has_own_face(rows)]
+
+    @staticmethod
+    def _joined(found: Array, clear: Array, tiny: Array) -> Array:
+        """One row per face. Where YuNet is sure, its row wins: it has seen all four turns."""
+        extra = found[~_overlaps(found, clear)]
+        joined = np.vstack([clear, extra])
+        return np.vstack([joined, tiny[~_overlaps(tiny, joined)]])
+
+    def second_look(self, image: Image, box: Array, roll_rad: float) -> float:
+        """The sum of both networks' scores for a box, seen upright and at their best size."""
+        size = (_LOOK_PX, _LOOK_PX)
+        view = window(centre(box), longer_side(box) * _LOOK_PX / _LOOK_FACE_PX, roll_rad, size)
+        crop = resample(image, view, size, border=cv2.BORDER_CONSTANT)
+        middle = (_LOOK_PX + _LOOK_FACE_PX * np.array([[-1, -1, 1, 1]])) / 2
+        looks = self._yunet(crop, 0.15), self._centerface(crop, 0.05)
+        return sum(float(rows[_overlaps(rows, middle), SCORE].max(initial=0)) for rows in looks)
+
+    @staticmethod
+    def _faces(rows: Array, shape: tuple[int, ...]) -> list[Face]:
+        """Drop boxes that lie mostly off the picture."""
+        frame = np.array([[0, 0, shape[1], shape[0]]])
+        rows = rows[share_inside(rows, frame)[:, 0] > 0.1]
+        rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
+        return [Face(row[:4].astype(np.float32), float(row[SCORE]), float(row[ROLL])) for row in rows]

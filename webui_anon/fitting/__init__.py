@@ -1,0 +1,1 @@
+"""Fit the statistics in ``webui_anon/data`` from FairFace."""

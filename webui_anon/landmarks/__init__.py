@@ -1,0 +1,1 @@
+"""Fit a mesh, with pupils, to a detected face."""

@@ -1,0 +1,1 @@
+"""Decide which pixels belong to a face, and write only those."""

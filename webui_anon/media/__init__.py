@@ -1,0 +1,1 @@
+"""Read and write photos and video as clips of frames."""

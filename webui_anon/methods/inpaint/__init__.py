@@ -1,0 +1,1 @@
+"""Refine a face through a Stable Diffusion WebUI."""

@@ -1,0 +1,1 @@
+"""Join the stages: analyze a clip, render it, record what happened."""

@@ -1,0 +1,1 @@
+"""Describe a face: an identity embedding, an age group and a gender."""

@@ -1,0 +1,96 @@
+"""dlib's face recognition network, read from the maker's file and run as ONNX, so that dlib is not needed."""
+
+import re
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from webui_anon.core.arrays import Array, Image
+from webui_anon.core.geometry import invert, resample, similarity
+from webui_anon.core.landmarks import Landmarks
+from webui_anon.runtime.onnx import OnnxNet
+
+_CHIP_PX = 150
+_CHIP_POINTS = np.array([[47.4, 46.4], [100.7, 46.4], [74, 75.1], [51, 104], [97.1, 104]])
+"""Where ``Landmarks.five`` lies in dlib's chip with padding 0.25."""
+_CHIP_MEAN = np.array([122.782, 117.001, 104.298], np.float32)
+_STAGES = ((32, 3, False), (64, 4, True), (128, 3, True), (256, 3, True), (256, 1, True))
+"""Channels, residual blocks, and whether the first block halves the picture."""
+
+
+class _Tensors:
+    """Reads the layers' weights in order. The file is checksummed, so its layout is known."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content, self._at = content, 0
+
+    def _integer(self) -> int:
+        length = self._content[self._at] & 15
+        self._at += 1 + length
+        return int.from_bytes(self._content[self._at - length : self._at], "little")
+
+    def after(self, tag: bytes, skip: int = 0) -> Array:
+        found = re.compile(tag).search(self._content, self._at)
+        assert found is not None
+        self._at = found.end()
+        count = int(np.prod([self._integer() for _ in range(skip + 5)][-4:]))  # a version, then four sizes
+        self._at += 4 * count
+        return np.frombuffer(self._content, "<f4", count, self._at - 4 * count)
+
+
+def to_onnx(content: bytes) -> bytes:
+    tensors = _Tensors(content)
+    nodes, constants = [], []
+
+    def node(kind: str, *inputs: str | Array, **attributes: list[int]) -> str:
+        names = []
+        for entry in inputs:
+            if not isinstance(entry, str):
+                constants.append(numpy_helper.from_array(np.ascontiguousarray(entry), f"c{len(constants)}"))
+            names.append(entry if isinstance(entry, str) else constants[-1].name)
+        nodes.append(helper.make_node(kind, names, [f"n{len(nodes)}"], None, None, None, None, **attributes))
+        return str(nodes[-1].output[0])
+
+    def convolve(source: str, channels: int, kernel: int, stride: int) -> str:
+        """A convolution with the affine layer after it folded in."""
+        values = tensors.after(rb"\x01\x05con_\d")
+        gain, shift = tensors.after(rb"\x01\x07affine_").reshape(2, channels)
+        filters = values[:-channels].reshape(channels, -1, kernel, kernel) * gain[:, None, None, None]
+        pads = [kernel // 2 if stride == 1 else 0] * 4
+        return node("Conv", source, filters, values[-channels:] * gain + shift, strides=[stride] * 2, pads=pads)
+
+    def padded(source: str, channels: int, pixels: int) -> str:
+        """dlib adds tensors of unequal size as if the smaller went on in zeros."""
+        return node("Pad", source, np.array([0, 0, 0, 0, 0, channels, pixels, pixels], np.int64))
+
+    flow = node("MaxPool", node("Relu", convolve("chip", 32, 7, 2)), kernel_shape=[3, 3], strides=[2, 2])
+    width, side = 32, 35
+    for channels, blocks, halves in _STAGES:
+        for block in range(blocks):
+            stride = 2 if halves and block == 0 else 1
+            branch = convolve(node("Relu", convolve(flow, channels, 3, stride)), channels, 3, 1)
+            if stride == 2:
+                branch = padded(branch, 0, side // 2 - (side - 1) // 2)
+                flow = padded(node("AveragePool", flow, kernel_shape=[2, 2], strides=[2, 2]), channels - width, 0)
+                width, side = channels, side // 2
+            flow = node("Relu", node("Add", flow, branch))
+    pooled = node("Flatten", node("GlobalAveragePool", flow))
+    embedding = node("MatMul", pooled, tensors.after(rb"\x01\x04fc_\d", skip=2).reshape(256, 128))
+    chip = helper.make_tensor_value_info("chip", TensorProto.FLOAT, [1, 3, _CHIP_PX, _CHIP_PX])
+    output = helper.make_tensor_value_info(embedding, TensorProto.FLOAT, [1, 128])
+    graph = helper.make_graph(nodes, "dlib_resnet", [chip], [output], constants)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    return bytes(model.SerializeToString())
+
+
+class DlibResNet:
+    """128 numbers per face, compared by Euclidean distance."""
+
+    def __init__(self, content: bytes) -> None:
+        self._net = OnnxNet(to_onnx(content))
+
+    def __call__(self, image: Image, landmarks: Landmarks) -> Array:
+        to_chip = similarity(landmarks.five, _CHIP_POINTS)
+        chip = resample(image, invert(to_chip), (_CHIP_PX, _CHIP_PX))
+        batch = ((chip - _CHIP_MEAN) / 256).transpose(2, 0, 1)[None]
+        return np.asarray(self._net(np.ascontiguousarray(batch))[0][0])

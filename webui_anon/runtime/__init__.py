@@ -1,0 +1,1 @@
+"""Model files, inference engines, threads and safe writes."""

@@ -1,0 +1,43 @@
+"""Runs ONNX networks. The only importer of onnxruntime."""
+
+import os
+from collections.abc import Sequence
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
+
+import onnx
+import onnxruntime
+
+from webui_anon.core.arrays import Array
+
+onnxruntime.disable_telemetry_events()
+
+
+class OnnxNet:
+    """A network with one input. Each call takes one thread, and any number of threads may call at once."""
+
+    def __init__(self, model: bytes, outputs: Sequence[str] | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        options.enable_mem_pattern = False  # a plan per input size only pays when sizes repeat
+        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self._input = self._session.get_inputs()[0].name
+        self._outputs = outputs and list(outputs)
+
+    def __call__(self, batch: Array) -> list[Array]:
+        return list(self._session.run(self._outputs, {self._input: batch}))
+
+
+def with_free_size(model: bytes) -> bytes:
+    """A fully convolutional network, saved for one input size, opened to one picture of any size."""
+    parsed = onnx.load_from_string(model)
+    graph = parsed.graph
+    weights = {tensor.name for tensor in graph.initializer}
+    (picture,) = (entry for entry in graph.input if entry.name not in weights)
+    del graph.input[:], graph.value_info[:]
+    graph.input.append(onnx.helper.make_tensor_value_info(picture.name, onnx.TensorProto.FLOAT, [1, 3, "H", "W"]))
+    for output in graph.output:
+        output.type.tensor_type.ClearField("shape")
+    parsed.ir_version = max(parsed.ir_version, 4)  # from 4 on, weights need not be listed as inputs
+    return bytes(parsed.SerializeToString())

@@ -1,0 +1,1 @@
+"""Draw synthetic faces and render them onto a mesh."""
