@@ -1,7 +1,7 @@
 """A face as the stages hand it on."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -18,9 +18,18 @@ class Face:
     roll_rad: float = 0.0
     landmarks: Landmarks | None = None
     """None when no mesh can be trusted. Such a face is covered."""
+    light: Array | None = None
+    """How the face is lit, as ``synthesis.lighting`` measures it. Set together with ``landmarks``."""
     frame: int = 0
     track: int = 0
 
     def shifted(self, offset: Array) -> Self:
         landmarks = self.landmarks and self.landmarks.shifted(offset)
         return replace(self, box=self.box + np.tile(offset, 2), landmarks=landmarks)
+
+
+AgeGroup = Literal["infant", "child", "teen", "adult", "senior"]
+"""Ages 0-2, 3-9, 10-19, 20-49 and 50 or more."""
+Gender = Literal["female", "male"]
+AGE_GROUPS: tuple[AgeGroup, ...] = get_args(AgeGroup)
+GENDERS: tuple[Gender, ...] = get_args(Gender)

@@ -11,7 +11,7 @@ import numpy as np
 from webui_anon.core.arrays import Array
 
 MESH_POINTS = 468
-"""Points on the skin. Two irises follow them, each a centre and four points on its rim."""
+"""Points on the skin. Two irises follow them, each a centre and four points on its rim, and then the hairline."""
 
 
 class Part(Enum):
@@ -47,6 +47,9 @@ class Part(Enum):
     LEFT_BROW = (300, 293, 334, 296, 336, 285, 295, 282, 283, 276)
     LIPS_INNER = (78, 95, 88, 178, 87, 14, 317, 402, 318, 324, 308, 415, 310, 311, 312, 13, 82, 81, 80, 191)
     LIPS_OUTER = (61, 146, 91, 181, 84, 17, 314, 405, 321, 375, 291, 409, 270, 269, 267, 0, 37, 39, 40, 185)
+    BARE_SKIN = (9, 151, 108, 337, 50, 280, 101, 330, 195)  # low forehead, cheeks and nose
+    CROWN = (21, 54, 103, 67, 109, 10, 338, 297, 332, 284, 251)  # the mesh's upper edge
+    HAIRLINE = tuple(range(478, 489))
     OUTLINE = (
         *(10, 338, 297, 332, 284, 251, 389, 356, 454, 323, 361, 288, 397, 365, 379, 378, 400, 377),
         *(152, 148, 176, 149, 150, 136, 172, 58, 132, 93, 234, 127, 162, 21, 54, 103, 67, 109),
@@ -74,7 +77,7 @@ class Pose(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """A face mesh in frame pixels. ``points`` is (478, 3); z grows away from the camera."""
+    """A face mesh in frame pixels. ``points`` is (489, 3); z grows away from the camera."""
 
     points: Array
 

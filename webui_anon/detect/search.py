@@ -22,7 +22,7 @@ _CENTERFACE_FLOOR, _CENTERFACE_TINY, _CENTERFACE_SURE = 0.17, 0.25, 0.4
 _TINY_PX = 17  # below this, weak boxes are mostly noise and a second look adds nothing
 _LARGE_PX = 60  # above this a true face scores well somewhere, and a false patch spoils the picture
 _LOOK_PX, _LOOK_FACE_PX = 96, 44
-_SLANT_SHARE = 0.3
+_SLANT_SHARE = 0.25
 _ALL_TURNS = range(4)
 
 
@@ -61,8 +61,8 @@ class FaceFinder:
         kept = self._joined(found[trusted], clear, tiny)
 
         # Faces half-way between two turns show about equally well, and badly, at both.
-        beside = max((main + 1) % 4, (main - 1) % 4, key=quick_votes.__getitem__)
-        if quick_votes[beside] > _SLANT_SHARE * quick_votes[main]:
+        opposite, beside = sorted(((main + 1) % 4, (main - 1) % 4), key=quick_votes.__getitem__)
+        if quick_votes[beside] > max(_SLANT_SHARE * quick_votes[main], 3 * quick_votes[opposite]):
             picture, back = slanted(image)
             turn = main if beside == (main + 1) % 4 else beside
             aslant = back(self._scan(self._centerface, views_of(picture), [turn], _CENTERFACE_TINY)[turn])

@@ -19,6 +19,7 @@ from webui_anon.core.geometry import (
     window,
 )
 from webui_anon.core.landmarks import MESH_POINTS, Landmarks, Part
+from webui_anon.landmarks.hairline import hairline
 from webui_anon.runtime.litert import LiteNet
 
 _MESH_PX, _EYE_PX = (192, 192), (64, 64)
@@ -63,7 +64,7 @@ class FaceMesh:
                 best = fit
             if best and best.presence >= _CERTAIN:
                 break
-        return best and self._with_eyes(image, best.mesh)
+        return best and self._completed(image, best.mesh)
 
     def _pass(self, image: Image, middle: Array, side: float, roll_rad: float) -> _Fit:
         view = window(middle, side, roll_rad, _MESH_PX)
@@ -76,7 +77,7 @@ class FaceMesh:
         upright = bounds(mesh.skin[:, :2] @ turn)
         return self._pass(image, turn @ centre(upright), 1.5 * float(extent(upright).max()), mesh.roll_rad)
 
-    def _with_eyes(self, image: Image, mesh: Landmarks) -> Landmarks:
+    def _completed(self, image: Image, mesh: Landmarks) -> Landmarks:
         points = np.vstack([mesh.skin, np.zeros((10, 3), np.float32)])
         for lids, iris, first, second, mirrored in _EYES:
             start, end = mesh.at(first), mesh.at(second)
@@ -88,4 +89,4 @@ class FaceMesh:
             points[lids.indices, :2] = transform(view, contour.reshape(-1, 3)[_LID_ORDER])
             points[iris.indices, :2] = transform(view, disc.reshape(5, 3))
             points[iris.indices, 2] = points[lids.indices, 2].mean()
-        return Landmarks(points)
+        return Landmarks(np.vstack([points, hairline(image, mesh)]))

@@ -1,0 +1,52 @@
+"""A face's mask as a value."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from webui_anon.core.arrays import Array
+from webui_anon.core.geometry import Region, bounds, fill_polygon, origin, region_around, smoothstep
+
+_FINE_PX = 192  # the feather is smooth, so it is worked out at this size at most
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """Opaque over a convex polygon, and fading to nothing over ``feather_px`` outside it."""
+
+    polygon: Array
+    """(N, 2), in frame pixels."""
+    feather_px: float
+    frame_shape: tuple[int, ...]
+
+    @cached_property
+    def region(self) -> Region:
+        """The part of the frame that the mask touches. Every array here has its shape."""
+        return region_around(bounds(self.polygon), self.feather_px + 1, self.frame_shape)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The region's width and height."""
+        rows, columns = self.region
+        return columns.stop - columns.start, rows.stop - rows.start
+
+    @property
+    def is_empty(self) -> bool:
+        return 0 in self.size
+
+    @cached_property
+    def solid(self) -> Array:
+        """uint8: 255 where no trace of the picture may stay."""
+        return fill_polygon(self.polygon - origin(self.region), self.size[::-1])
+
+    @cached_property
+    def alpha(self) -> Array:
+        step = max(max(self.size) / _FINE_PX, 1)
+        coarse_size = np.maximum(np.round(np.array(self.size) / step), 1).astype(int)
+        placed = (self.polygon - origin(self.region) + 0.5) * coarse_size / self.size - 0.5
+        outside = cv2.distanceTransform(~fill_polygon(placed, tuple(coarse_size[::-1])), cv2.DIST_L2, 5)
+        fading = cv2.resize(smoothstep(1 - outside * step / (self.feather_px + 0.5)), self.size)
+        fading[self.solid > 0] = 1
+        return fading

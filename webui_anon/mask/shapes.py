@@ -1,0 +1,62 @@
+"""The outline that holds a whole face. Margins were set with tests/benchmarks/masks.py."""
+
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from webui_anon.core.arrays import Array
+from webui_anon.core.faces import Face
+from webui_anon.core.geometry import bounds, centre, corners, extent, longer_side, rotation
+from webui_anon.core.landmarks import Landmarks, Part
+from webui_anon.core.mask import Mask
+
+MaskShape = Literal["hull", "box", "ellipse"]
+
+# As shares of the face's size.
+_MARGIN = 0.03
+_FEATHER = 0.05
+_CHEEK = 0.16  # the mesh stops in front of the ears
+_NOSE = 0.08  # and it reads a profile as less turned than it is, which shortens the nose
+
+_CIRCLE = np.column_stack([np.cos(angles := np.linspace(0, 2 * np.pi, 32, endpoint=False)), np.sin(angles)])
+_SQUIRCLE = 1.26 * np.sign(_CIRCLE) * np.abs(_CIRCLE) ** (2 / 3)  # just holds the square from -1 to 1
+
+
+def _hull(points: Array) -> Array:
+    return np.asarray(cv2.convexHull(np.ascontiguousarray(points[:, :2], np.float32))[:, 0])
+
+
+def _grown_hull(landmarks: Landmarks) -> Array:
+    across, _, inward = landmarks.axes
+    size, outline = landmarks.size, landmarks[Part.OUTLINE]
+    from_middle = (outline - outline.mean(0)) / size
+    side = np.clip(np.abs(from_middle @ across) / 0.45, 0, 1)[:, None]
+    cheeks = outline + size * _CHEEK * side * inward - 0.1 * size * (from_middle @ across)[:, None] * across
+    front = np.vstack([landmarks[Part.NOSE_TIP], landmarks[Part.LIPS_OUTER]]) - size * _NOSE * inward
+    hull = _hull(np.vstack([landmarks.skin, landmarks[Part.HAIRLINE], cheeks, front]))
+    return _hull((hull[:, None] + max(_MARGIN * size, 1.5) * _CIRCLE[::2]).reshape(-1, 2))
+
+
+def _patch(box: Array) -> Array:
+    return np.asarray(centre(box) + _SQUIRCLE * (extent(box) / 2 + 0.5))
+
+
+def outline_of(face: Face) -> Array:
+    """The convex polygon that holds the face: from its mesh or, without one, around its whole box."""
+    return _grown_hull(face.landmarks) if face.landmarks else _patch(face.box)
+
+
+def mask_of(face: Face, shape: MaskShape, frame_shape: tuple[int, ...]) -> Mask:
+    """Whatever the shape, the mask holds the face's whole outline."""
+    polygon = outline_of(face)
+    if shape == "box":
+        polygon = corners(bounds(np.vstack([polygon, corners(face.box)])))
+    elif shape == "ellipse":
+        turn = rotation(face.landmarks.roll_rad if face.landmarks else 0)
+        upright = bounds(polygon @ turn)
+        radii = extent(upright) / 2
+        reach = np.linalg.norm((polygon @ turn - centre(upright)) / radii, axis=1).max()
+        polygon = (centre(upright) + _CIRCLE * radii * reach * 1.01) @ turn.T
+    size = face.landmarks.size if face.landmarks else 2 * longer_side(face.box)
+    return Mask(polygon.astype(np.float32), max(_FEATHER * size, 2), frame_shape)

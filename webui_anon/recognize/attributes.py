@@ -1,0 +1,27 @@
+"""Apparent age group and gender, read from an identity embedding by two linear classifiers."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from webui_anon.core.arrays import Array
+from webui_anon.core.faces import AGE_GROUPS, GENDERS, AgeGroup, Gender
+from webui_anon.runtime.shipped import load_arrays
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """Each array is (129, classes): weights, then a row of intercepts."""
+
+    age_weights: Array
+    gender_weights: Array
+
+    def __call__(self, embedding: Array) -> tuple[AgeGroup, Gender]:
+        features = np.append(embedding, 1)
+        return AGE_GROUPS[(features @ self.age_weights).argmax()], GENDERS[(features @ self.gender_weights).argmax()]
+
+
+@cache
+def shipped_attributes() -> Attributes:
+    return Attributes(**load_arrays("attributes"))
