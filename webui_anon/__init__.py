@@ -1,0 +1,48 @@
+"""Replace faces in photos and video while keeping pose, gaze and expression.
+
+>>> from webui_anon import Settings, anonymize
+>>> result = anonymize("photos", "out", Settings(seed=1))  # doctest: +SKIP
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from webui_anon.core.errors import AnonError, ConfigError, MediaError, ModelError, NoFaceError, WebUIError
+    from webui_anon.core.faces import Face
+    from webui_anon.core.landmarks import Landmarks, Part, Pose
+    from webui_anon.pipeline.anonymizer import Anonymizer, anonymize, anonymize_image
+    from webui_anon.pipeline.results import FaceResult, FileResult, ImageResult, Progress, RunResult
+    from webui_anon.settings.model import Settings
+
+__all__ = [
+    "AnonError",
+    "Anonymizer",
+    "ConfigError",
+    "Face",
+    "FaceResult",
+    "FileResult",
+    "ImageResult",
+    "Landmarks",
+    "MediaError",
+    "ModelError",
+    "NoFaceError",
+    "Part",
+    "Pose",
+    "Progress",
+    "RunResult",
+    "Settings",
+    "WebUIError",
+    "anonymize",
+    "anonymize_image",
+]
+_HOMES = ("core.errors", "settings.model", "core.landmarks", "pipeline.results", "pipeline.anonymizer")
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, lightest first, so that ``--help`` loads no model library."""
+    if name in __all__:
+        for home in _HOMES:
+            if found := getattr(import_module(f"{__name__}.{home}"), name, None):
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

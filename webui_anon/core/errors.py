@@ -17,6 +17,10 @@ class MediaError(AnonError):
     """One file cannot be read or written. The rest of a run goes on."""
 
 
+class NoFaceError(AnonError):
+    """No face was found in an array, which may mean that one was missed."""
+
+
 class WebUIError(AnonError):
     """The WebUI gave no usable result."""
 

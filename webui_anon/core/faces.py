@@ -22,12 +22,21 @@ class Face:
     """How the face is lit, as ``synthesis.lighting`` measures it. Set together with ``landmarks``."""
     frame: int = 0
     track: int = 0
+    """One unbroken stretch of one person. In a photo, each face is a track."""
+    person: int = 0
+    bridged: bool = False
+    """True where no detector saw the face, and tracking put it there."""
+    also_covers: Array | None = None
+    """(N, 2) points that the mask must hold too: where the face was measured before smoothing."""
 
     def shifted(self, offset: Array) -> Self:
         landmarks = self.landmarks and self.landmarks.shifted(offset)
-        return replace(self, box=self.box + np.tile(offset, 2), landmarks=landmarks)
+        also_covers = None if self.also_covers is None else self.also_covers + offset
+        return replace(self, box=self.box + np.tile(offset, 2), landmarks=landmarks, also_covers=also_covers)
 
 
+Effort = Literal["quick", "routine", "full"]
+"""How hard a picture is searched: the fast detector alone; both; or both, at every turn that may hold a face."""
 AgeGroup = Literal["infant", "child", "teen", "adult", "senior"]
 """Ages 0-2, 3-9, 10-19, 20-49 and 50 or more."""
 Gender = Literal["female", "male"]

@@ -33,6 +33,11 @@ def corners(box: Array) -> Array:
     return box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
 
 
+def hull_of(points: Array) -> Array:
+    """The convex hull of (N, 2+) points, as (M, 2)."""
+    return np.asarray(cv2.convexHull(np.ascontiguousarray(points[:, :2], np.float32))[:, 0])
+
+
 def _intersections(a: Array, b: Array) -> Array:
     sides = np.minimum(a[:, None, 2:4], b[None, :, 2:4]) - np.maximum(a[:, None, :2], b[None, :, :2])
     return np.asarray(sides.clip(0).prod(2))

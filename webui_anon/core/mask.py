@@ -7,7 +7,17 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.geometry import Region, bounds, fill_polygon, origin, region_around, smoothstep
+from webui_anon.core.geometry import (
+    Region,
+    bounds,
+    fill_polygon,
+    invert,
+    origin,
+    region_around,
+    resample,
+    smoothstep,
+    transform,
+)
 
 _FINE_PX = 192  # the feather is smooth, so it is worked out at this size at most
 
@@ -35,6 +45,12 @@ class Mask:
     @property
     def is_empty(self) -> bool:
         return 0 in self.size
+
+    def cut_from(self, crop: Array, crop_to_frame: Array) -> Array:
+        """A turned or scaled crop of the frame, in the pixels of the region."""
+        to_crop = invert(crop_to_frame)
+        to_crop[:, 2] = transform(to_crop, origin(self.region))
+        return resample(crop, to_crop, self.size)
 
     @cached_property
     def solid(self) -> Array:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.geometry import centre, extent, resample, resize, transform, window
+from webui_anon.core.geometry import bounds, centre, extent, resample, resize, transform, window
 from webui_anon.detect.networks import ROLL, SCORE
 
 Network = Callable[[Image, float], Array]
@@ -19,6 +19,7 @@ _OVERVIEW_BORDER_PX = 32  # the networks miss a face that has nothing around it
 _SMALLEST_ON_COARSE_LEVELS_PX = 24  # smaller faces are better judged one level up
 _TILE_PX = 1280  # bounds CenterFace's memory
 _TILE_OVERLAP_PX = 128  # holds any face too small for the next level
+_AREA_PADDING_PX = 40
 _TURNS = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
 
 
@@ -34,39 +35,58 @@ class View:
     """Boxes that leave this part of the view are cut by a tile's edge, and whole in another view."""
 
 
-def _spans(length: int) -> Iterator[tuple[int, int]]:
+def _spans(start: int, stop: int) -> Iterator[tuple[int, int]]:
+    length = stop - start
     count = max(math.ceil((length - _TILE_OVERLAP_PX) / (_TILE_PX - _TILE_OVERLAP_PX)), 1)
     step = (length - _TILE_OVERLAP_PX) / count
     for index in range(count):
-        yield round(index * step), round((index + 1) * step) + _TILE_OVERLAP_PX
+        yield start + round(index * step), start + round((index + 1) * step) + _TILE_OVERLAP_PX
 
 
-def _tiles(level: Image, scale: Array, smallest_px: float) -> Iterator[View]:
+def _merged(boxes: Array) -> list[Array]:
+    """Join boxes until none overlap."""
+    apart: list[Array] = []
+    for box in boxes:
+        while touching := [other for other in apart if (box[:2] < other[2:]).all() and (other[:2] < box[2:]).all()]:
+            apart = [other for other in apart if not any(other is each for each in touching)]
+            box = bounds(np.reshape([box, *touching], (-1, 2)))  # noqa: PLW2901
+        apart.append(box)
+    return apart
+
+
+def _tiles(level: Image, scale: Array, smallest_px: float, areas: Array | None) -> Iterator[View]:
     height, width = level.shape[:2]
-    for top, bottom in _spans(height):
-        for left, right in _spans(width):
-            inner = (
-                2 if left else -math.inf,
-                2 if top else -math.inf,
-                right - left - 2 if right < width else math.inf,
-                bottom - top - 2 if bottom < height else math.inf,
-            )
-            yield View(level[top:bottom, left:right], scale, (left, top), smallest_px, inner)
+    whole = np.array([0, 0, width, height])
+    padding = _AREA_PADDING_PX * np.array([-1, -1, 1, 1])
+    for area in [whole] if areas is None else _merged(areas / np.tile(scale, 2) + padding):
+        x1, y1, x2, y2 = np.clip(area, 0, whole[[2, 3, 2, 3]]).astype(int).tolist()
+        for top, bottom in _spans(y1, y2):
+            for left, right in _spans(x1, x2):
+                inner = (
+                    2 if left else -math.inf,
+                    2 if top else -math.inf,
+                    right - left - 2 if right < width else math.inf,
+                    bottom - top - 2 if bottom < height else math.inf,
+                )
+                yield View(level[top:bottom, left:right], scale, (left, top), smallest_px, inner)
 
 
-def views_of(image: Image) -> list[View]:
-    """Tiles at full size, then at ever smaller scales, so that each face is in range in at least one."""
+def views_of(image: Image, areas: Array | None = None) -> list[View]:
+    """Tiles at full size, then at ever smaller scales, so that each face is in range in at least one.
+
+    With (N, 4) ``areas``, only what is needed to find the faces that touch them.
+    """
     full = np.array(image.shape[1::-1])
 
     def shrunk(source: Image, factor: float) -> tuple[Image, Array]:
         size = np.maximum(np.round(full / factor), 1).astype(int)
         return resize(source, (int(size[0]), int(size[1]))), full / size
 
-    views = list(_tiles(image, np.ones(2), 0))
+    views = list(_tiles(image, np.ones(2), 0, areas))
     level, factor = image, _LEVEL_STEP
     while full.max() / factor > 1.5 * _OVERVIEW_PX:
         level, scale = shrunk(level, factor)
-        views += _tiles(level, scale, _SMALLEST_ON_COARSE_LEVELS_PX)
+        views += _tiles(level, scale, _SMALLEST_ON_COARSE_LEVELS_PX, areas)
         factor *= _LEVEL_STEP
     # Sized by the area, so that a square close-up shrinks further than a wide frame.
     level, scale = shrunk(level, max(math.sqrt(full.prod()) / (0.75 * _OVERVIEW_PX), full.max() / (2 * _OVERVIEW_PX)))

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.faces import Face
-from webui_anon.core.geometry import centre, extent, iou, longer_side, resample, share_inside, window
+from webui_anon.core.faces import Effort, Face
+from webui_anon.core.geometry import centre, extent, iou, longer_side, resample, share_inside, transform, window
 from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet, no_rows, strongest
 from webui_anon.detect.passes import Network, View, scan, slanted, views_of
 from webui_anon.runtime.threads import ordered_map
@@ -30,9 +30,24 @@ def _overlaps(rows: Array, others: Array) -> Array:
     return np.asarray((iou(rows, others) > 0.3).any(1))
 
 
+def _face(row: Array) -> Face:
+    return Face(row[:4].astype(np.float32), float(row[SCORE]), float(row[ROLL]))
+
+
 def _votes(rows_by_turn: dict[int, Array], power: int) -> dict[int, float]:
     """A high power lets one clear face outvote many doubtful boxes."""
     return {turn: float((rows[:, SCORE] ** power).sum()) for turn, rows in rows_by_turn.items()}
+
+
+def _turns_with_faces(quick: dict[int, Array], votes: dict[int, float], leader: int) -> list[int]:
+    """Turns that lead the vote, nearly do, or show a clear face of their own."""
+
+    def has_own_face(rows: Array) -> bool:
+        clear = rows[rows[:, SCORE] >= _YUNET_SURE]
+        rival = ((iou(clear, quick[leader]) > 0.3) * quick[leader][:, SCORE]).max(1, initial=0)
+        return bool((clear[:, SCORE] > rival + 0.15).any())
+
+    return [turn for turn, rows in quick.items() if votes[turn] > 0.85 * votes[leader] or has_own_face(rows)]
 
 
 class FaceFinder:
@@ -40,12 +55,22 @@ class FaceFinder:
         self._yunet = yunet
         self._centerface = centerface
 
-    def __call__(self, image: Image) -> list[Face]:
-        """Every face, in reading order. A score is the higher of the two networks' confidences."""
-        views = views_of(image)
+    def __call__(self, image: Image, effort: Effort = "full", areas: Array | None = None, turn: int = 0) -> list[Face]:
+        """Every face, or every face that touches (N, 4) ``areas``, from left to right.
+
+        A routine search that sees no clear face tries CenterFace at its best guess and at ``turn``.
+        """
+        views = views_of(image, areas)
         quick = self._scan(self._yunet, views, list(_ALL_TURNS), _YUNET_HINT)
-        thorough = self._scan(self._centerface, views, self._turns_worth_a_scan(quick), _CENTERFACE_FLOOR)
-        quick_votes, thorough_votes = _votes(quick, 6), _votes(thorough, 2)
+        quick_votes = _votes(quick, 6)
+        leader = max(quick_votes, key=quick_votes.__getitem__)
+        if effort == "quick":
+            thorough = {leader: no_rows()}
+        else:
+            unsure = list(_ALL_TURNS) if effort == "full" else sorted({leader, turn % 4})
+            turns = unsure if quick_votes[leader] < _YUNET_SURE**6 else _turns_with_faces(quick, quick_votes, leader)
+            thorough = self._scan(self._centerface, views, turns, _CENTERFACE_FLOOR)
+        thorough_votes = _votes(thorough, 2)
         main = max(thorough, key=lambda turn: quick_votes[turn] + thorough_votes[turn])
 
         clear = strongest(np.vstack([rows[rows[:, SCORE] >= _YUNET_SURE] for rows in quick.values()]))
@@ -62,7 +87,7 @@ class FaceFinder:
 
         # Faces half-way between two turns show about equally well, and badly, at both.
         opposite, beside = sorted(((main + 1) % 4, (main - 1) % 4), key=quick_votes.__getitem__)
-        if quick_votes[beside] > max(_SLANT_SHARE * quick_votes[main], 3 * quick_votes[opposite]):
+        if effort == "full" and quick_votes[beside] > max(_SLANT_SHARE * quick_votes[main], 3 * quick_votes[opposite]):
             picture, back = slanted(image)
             turn = main if beside == (main + 1) % 4 else beside
             aslant = back(self._scan(self._centerface, views_of(picture), [turn], _CENTERFACE_TINY)[turn])
@@ -76,7 +101,7 @@ class FaceFinder:
         doubtful += [(strongest(np.vstack([quick[turn] for turn in others])), 0.95)]
         for rows, needed in doubtful:
             fresh = rows[(extent(rows).max(1) >= _TINY_PX) & ~_overlaps(rows, kept)]
-            confirmed = [self.second_look(image, row[:4], row[ROLL]) >= needed for row in fresh]
+            confirmed = [self.look_near(image, _face(row))[0] >= needed for row in fresh]
             kept = np.vstack([kept, fresh[np.array(confirmed, bool)]])
         return self._faces(kept, image.shape)
 
@@ -88,35 +113,27 @@ class FaceFinder:
         return {turn: strongest(np.vstack(rows[i * count : (i + 1) * count])) for i, turn in enumerate(turns)}
 
     @staticmethod
-    def _turns_worth_a_scan(quick: dict[int, Array]) -> list[int]:
-        """Turns that lead the vote or show a clear face of their own; all four if no face is clear."""
-        votes = _votes(quick, 6)
-        leader = max(votes, key=votes.__getitem__)
-        if votes[leader] < _YUNET_SURE**6:
-            return list(_ALL_TURNS)
-
-        def has_own_face(rows: Array) -> bool:
-            clear = rows[rows[:, SCORE] >= _YUNET_SURE]
-            rival = ((iou(clear, quick[leader]) > 0.3) * quick[leader][:, SCORE]).max(1, initial=0)
-            return bool((clear[:, SCORE] > rival + 0.15).any())
-
-        return [turn for turn, rows in quick.items() if votes[turn] > 0.85 * votes[leader] or has_own_face(rows)]
-
-    @staticmethod
     def _joined(found: Array, clear: Array, tiny: Array) -> Array:
         """One row per face. Where YuNet is sure, its row wins: it has seen all four turns."""
         extra = found[~_overlaps(found, clear)]
         joined = np.vstack([clear, extra])
         return np.vstack([joined, tiny[~_overlaps(tiny, joined)]])
 
-    def second_look(self, image: Image, box: Array, roll_rad: float) -> float:
-        """The sum of both networks' scores for a box, seen upright and at their best size."""
-        size = (_LOOK_PX, _LOOK_PX)
-        view = window(centre(box), longer_side(box) * _LOOK_PX / _LOOK_FACE_PX, roll_rad, size)
+    def look_near(self, image: Image, face: Face) -> tuple[float, Face]:
+        """A second look, upright and at the networks' best size: the sum of their scores, and the face they see."""
+        size, scale = (_LOOK_PX, _LOOK_PX), longer_side(face.box) / _LOOK_FACE_PX
+        view = window(centre(face.box), scale * _LOOK_PX, face.roll_rad, size)
         crop = resample(image, view, size, border=cv2.BORDER_CONSTANT)
         middle = (_LOOK_PX + _LOOK_FACE_PX * np.array([[-1, -1, 1, 1]])) / 2
         looks = self._yunet(crop, 0.15), self._centerface(crop, 0.05)
-        return sum(float(rows[_overlaps(rows, middle), SCORE].max(initial=0)) for rows in looks)
+        best = np.vstack([rows[_overlaps(rows, middle)][:1] for rows in looks])
+        if not len(best):
+            return 0, face
+        row = np.average(best, 0, best[:, SCORE])
+        half = np.sqrt(view[:, :2] ** 2 @ extent(row) ** 2) / 2  # the box of the face's turned ellipse
+        box = np.tile(transform(view, centre(row)), 2) + np.concatenate([-half, half])
+        roll_rad = face.roll_rad + float(row[ROLL]) / 2  # half, or its noise would add up along a track
+        return float(best[:, SCORE].sum()), Face(box.astype(np.float32), float(best[:, SCORE].max()), roll_rad)
 
     @staticmethod
     def _faces(rows: Array, shape: tuple[int, ...]) -> list[Face]:
@@ -124,4 +141,4 @@ class FaceFinder:
         frame = np.array([[0, 0, shape[1], shape[0]]])
         rows = rows[share_inside(rows, frame)[:, 0] > 0.1]
         rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
-        return [Face(row[:4].astype(np.float32), float(row[SCORE]), float(row[ROLL])) for row in rows]
+        return [_face(row) for row in rows]

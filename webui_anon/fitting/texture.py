@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array
+from webui_anon.core.colour import brightness, to_log
 from webui_anon.core.faces import AGE_GROUPS, GENDERS
 from webui_anon.core.geometry import smoothstep
 from webui_anon.core.landmarks import Landmarks, Part
@@ -13,7 +14,6 @@ from webui_anon.fitting.donors import Donor
 from webui_anon.fitting.shape import is_frontal, signed
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.synthesis.appearance import TEXTURE_PX, expression_of, group_index, tone_of
-from webui_anon.core.colour import brightness, to_log
 from webui_anon.synthesis.lighting import Lighting, colourfulness
 from webui_anon.synthesis.template import Template
 from webui_anon.synthesis.warp import spread

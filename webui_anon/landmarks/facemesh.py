@@ -26,6 +26,7 @@ _MESH_PX, _EYE_PX = (192, 192), (64, 64)
 _SMALLEST_FACE_PX = 20  # below this the network sees a face in one box of twenty
 _PRESENT, _CERTAIN = 0.0, 12.0  # the network's "is a face" logit
 _MIN_BOX_IOU = 0.45
+_SETTLED = 0.02  # a mesh that moved further, as a share of its size, was badly framed
 _LID_ORDER = [*range(9), *range(15, 8, -1)]  # the network lists both lids from the outer corner; ours is a ring
 _EYES = (
     (Part.RIGHT_EYE, Part.RIGHT_IRIS, Part.RIGHT_EYE_OUTER, Part.RIGHT_EYE_INNER, False),
@@ -38,6 +39,10 @@ class _Fit(NamedTuple):
     presence: float
 
 
+def _agrees(fit: _Fit, face: Face) -> bool:
+    return bool(iou(bounds(fit.mesh.points)[None], face.box[None])[0, 0] >= _MIN_BOX_IOU)
+
+
 def _batch(crop: Image) -> Array:
     return np.multiply(crop[None], np.float32(1 / 255), dtype=np.float32)
 
@@ -47,24 +52,39 @@ class FaceMesh:
         self._mesh = LiteNet(mesh_model)
         self._iris = LiteNet(iris_model)
 
-    def __call__(self, image: Image, face: Face) -> Landmarks | None:
-        """The face's mesh, or None unless the network sees a face there that agrees with the detector's box."""
+    def __call__(self, image: Image, face: Face, previous: Landmarks | None = None) -> Landmarks | None:
+        """The face's mesh, or None unless the network sees a face there that agrees with the detector's box.
+
+        ``previous``, the mesh a frame earlier, gives a better and cheaper start than the box.
+        """
         size = longer_side(face.box)
         if size < _SMALLEST_FACE_PX:
             return None
-        best: _Fit | None = None
+        best = previous and self._followed(image, previous)
+        if best and (best.presence <= _PRESENT or not _agrees(best, face)):
+            best = None
         # A detector can be right about the box and wrong about which way is up. Small faces are not worth
         # the other turns: a mesh found only there is more often false than true.
         for turn in (0, 2, 1, 3) if size >= 2 * _SMALLEST_FACE_PX else (0,):
+            if best and best.presence >= (_CERTAIN / 2 if previous else _CERTAIN):
+                break
             fit = self._pass(image, centre(face.box), 1.4 * size, face.roll_rad + turn * math.pi / 2)
             if fit.presence > -_CERTAIN:
                 fit = self._refit(image, fit.mesh)
-            agrees = iou(bounds(fit.mesh.points)[None], face.box[None])[0, 0] >= _MIN_BOX_IOU
-            if agrees and fit.presence > (best.presence if best else _PRESENT if turn == 0 else _CERTAIN / 2):
+            needed = max(best.presence if best else _PRESENT, _CERTAIN / 2 if turn else _PRESENT)
+            if fit.presence > needed and _agrees(fit, face):
                 best = fit
-            if best and best.presence >= _CERTAIN:
-                break
         return best and self._completed(image, best.mesh)
+
+    def follow(self, image: Image, previous: Landmarks) -> Landmarks | None:
+        """The mesh of a face that no detector sees just now, if the network is certain of it."""
+        fit = self._followed(image, previous)
+        return self._completed(image, fit.mesh) if fit.presence >= _CERTAIN else None
+
+    def _followed(self, image: Image, previous: Landmarks) -> _Fit:
+        fit = self._refit(image, previous)
+        moved = np.abs(fit.mesh.skin - previous.skin)[:, :2].mean() / previous.size
+        return self._refit(image, fit.mesh) if moved > _SETTLED else fit
 
     def _pass(self, image: Image, middle: Array, side: float, roll_rad: float) -> _Fit:
         view = window(middle, side, roll_rad, _MESH_PX)

@@ -8,7 +8,7 @@ from webui_anon.core.colour import skin_likeness, to_log
 from webui_anon.core.geometry import invert, resample, transform, window
 from webui_anon.core.landmarks import Landmarks, Part
 
-_LOWEST, _HIGHEST = 0.02, 0.22  # above the mesh, as shares of the face's size
+_LOWEST, _HIGHEST = 0.05, 0.22  # above the mesh, as shares of the face's size
 _CROP_PX = (96, 96)
 
 

@@ -2,12 +2,11 @@
 
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face
-from webui_anon.core.geometry import bounds, centre, corners, extent, longer_side, rotation
+from webui_anon.core.geometry import bounds, centre, corners, extent, hull_of, longer_side, rotation
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.core.mask import Mask
 
@@ -17,25 +16,23 @@ MaskShape = Literal["hull", "box", "ellipse"]
 _MARGIN = 0.03
 _FEATHER = 0.05
 _CHEEK = 0.16  # the mesh stops in front of the ears
-_NOSE = 0.08  # and it reads a profile as less turned than it is, which shortens the nose
+_PROFILE = 0.09  # and it reads a profile as less turned than it is, which shortens the nose
 
 _CIRCLE = np.column_stack([np.cos(angles := np.linspace(0, 2 * np.pi, 32, endpoint=False)), np.sin(angles)])
 _SQUIRCLE = 1.26 * np.sign(_CIRCLE) * np.abs(_CIRCLE) ** (2 / 3)  # just holds the square from -1 to 1
 
 
-def _hull(points: Array) -> Array:
-    return np.asarray(cv2.convexHull(np.ascontiguousarray(points[:, :2], np.float32))[:, 0])
-
-
-def _grown_hull(landmarks: Landmarks) -> Array:
+def _grown_hull(landmarks: Landmarks, box: Array) -> Array:
+    """Steps along the head's own depth axis show only when it is turned, which is when the mesh falls short."""
     across, _, inward = landmarks.axes
     size, outline = landmarks.size, landmarks[Part.OUTLINE]
-    from_middle = (outline - outline.mean(0)) / size
-    side = np.clip(np.abs(from_middle @ across) / 0.45, 0, 1)[:, None]
-    cheeks = outline + size * _CHEEK * side * inward - 0.1 * size * (from_middle @ across)[:, None] * across
-    front = np.vstack([landmarks[Part.NOSE_TIP], landmarks[Part.LIPS_OUTER]]) - size * _NOSE * inward
-    hull = _hull(np.vstack([landmarks.skin, landmarks[Part.HAIRLINE], cheeks, front]))
-    return _hull((hull[:, None] + max(_MARGIN * size, 1.5) * _CIRCLE[::2]).reshape(-1, 2))
+    aside = ((outline - outline.mean(0)) @ across)[:, None]
+    cheeks = outline + _CHEEK * np.abs(2.2 * aside) * inward - 0.1 * aside * across
+    front = landmarks.skin - size * _PROFILE * inward
+    # The detector's ellipse still holds a chin or a cheek where the mesh has slipped.
+    seen = centre(box) + _CIRCLE * extent(box) / 2 * 0.94
+    hull = hull_of(np.vstack([np.vstack([landmarks.skin, landmarks[Part.HAIRLINE], cheeks, front])[:, :2], seen]))
+    return hull_of((hull[:, None] + max(_MARGIN * size, 1.5) * _CIRCLE[::2]).reshape(-1, 2))
 
 
 def _patch(box: Array) -> Array:
@@ -44,7 +41,8 @@ def _patch(box: Array) -> Array:
 
 def outline_of(face: Face) -> Array:
     """The convex polygon that holds the face: from its mesh or, without one, around its whole box."""
-    return _grown_hull(face.landmarks) if face.landmarks else _patch(face.box)
+    polygon = _grown_hull(face.landmarks, face.box) if face.landmarks else _patch(face.box)
+    return polygon if face.also_covers is None else hull_of(np.vstack([polygon, face.also_covers]))
 
 
 def mask_of(face: Face, shape: MaskShape, frame_shape: tuple[int, ...]) -> Mask:

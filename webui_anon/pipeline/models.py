@@ -1,13 +1,20 @@
-"""The networks of a run, loaded once."""
+"""The networks of a run, loaded once, and the questions that the pipeline puts to them."""
+
+from dataclasses import replace
 
 import cv2
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from webui_anon.core.arrays import Array, Image
+from webui_anon.core.faces import Face
+from webui_anon.core.landmarks import Landmarks
 from webui_anon.detect.networks import CenterFace, YuNet
 from webui_anon.detect.search import FaceFinder
 from webui_anon.landmarks.facemesh import FaceMesh
 from webui_anon.recognize.dlib_resnet import DlibResNet
 from webui_anon.runtime import weights
+from webui_anon.synthesis.render import shipped_renderer
 
 
 class Models:
@@ -18,5 +25,22 @@ class Models:
         self.find = FaceFinder(YuNet(content[weights.YUNET]), CenterFace(content[weights.CENTERFACE]))
         self.mesh = FaceMesh(content[weights.FACE_MESH], content[weights.IRIS])
         self.embed = DlibResNet(content[weights.DLIB_RESNET])
+        # Work is spread over our own threads, and more below them would only fight for the cores.
         cv2.setNumThreads(1)
         threadpool_limits(1)
+
+    def look_near(self, image: Image, face: Face) -> tuple[float, Face]:
+        return self.find.look_near(image, face)
+
+    def described(self, image: Image, face: Face, previous: Landmarks | None = None, *, alone: bool = False) -> Face:
+        """The face with its mesh and light, or without either. ``alone``: only ``previous`` says where it is."""
+        mesh = self.mesh.follow(image, previous) if alone and previous else self.mesh(image, face, previous)
+        if mesh is None:
+            return replace(face, landmarks=None, light=None)
+        if alone and previous:
+            face = replace(face, box=face.box + np.tile((mesh.skin - previous.skin).mean(0)[:2], 2))
+        light = shipped_renderer().lighting.measure(image, mesh)
+        return replace(face, landmarks=mesh, light=light, roll_rad=mesh.roll_rad)
+
+    def identity(self, image: Image, face: Face) -> Array | None:
+        return self.embed(image, face.landmarks) if face.landmarks else None

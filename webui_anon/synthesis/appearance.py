@@ -6,10 +6,10 @@ from functools import cache, cached_property
 import numpy as np
 
 from webui_anon.core.arrays import Array
+from webui_anon.core.colour import brightness
 from webui_anon.core.faces import AGE_GROUPS, GENDERS, AgeGroup, Gender
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.runtime.shipped import load_arrays
-from webui_anon.core.colour import brightness
 from webui_anon.synthesis.lighting import skin_colour
 
 TEXTURE_PX = 192

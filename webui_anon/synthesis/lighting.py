@@ -22,7 +22,6 @@ _BRIGHTNESS, _RED, _BLUE, GRAIN = slice(0, 8), slice(8, 11), slice(11, 14), 14
 _RIDGE = np.array([0, 0.2, 0.2, 0.3, 0.6, 0.3, 1.5, 3])  # holds the hidden side of a profile near the seen one
 
 
-
 def skin_colour(light: Array) -> Array:
     """The log colour at the middle of the face."""
     return _colours(light[_BRIGHTNESS.start], light[_RED.start], light[_BLUE.start])
@@ -96,4 +95,4 @@ def _grain(image: Image, landmarks: Landmarks) -> float:
     grey = cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY).astype(np.float32)
     fine = np.abs(grey - cv2.GaussianBlur(grey, (5, 5), 1)).ravel()
     quiet = len(fine) // 3  # the quietest third, which edges do not reach
-    return min(float(np.partition(fine, quiet)[quiet]) / 0.43, 6)
+    return min(float(np.partition(fine, quiet)[quiet]) / 0.43 * 0.6, 4)  # the rest is in the texture

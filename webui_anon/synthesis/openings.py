@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
+from webui_anon.core.colour import brightness, to_log
 from webui_anon.core.geometry import (
     Region,
     bounds,
@@ -23,7 +24,6 @@ from webui_anon.core.geometry import (
     transform,
 )
 from webui_anon.core.landmarks import Landmarks, Part
-from webui_anon.core.colour import brightness, to_log
 from webui_anon.synthesis.lighting import colourfulness, skin_colour
 
 MOUTH_SAMPLES = (10, 20)

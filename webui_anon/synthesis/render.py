@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
+from webui_anon.core.colour import brightness, from_log, skin_likeness, to_bytes, to_log
 from webui_anon.core.geometry import (
     bounds,
     centre,
@@ -26,7 +27,6 @@ from webui_anon.core.landmarks import MESH_POINTS, Landmarks, Part
 from webui_anon.core.mask import Mask
 from webui_anon.synthesis.appearance import Appearance, Look, shipped_appearance
 from webui_anon.synthesis.lighting import GRAIN, Lighting, colourfulness
-from webui_anon.core.colour import brightness, from_log, skin_likeness, to_bytes, to_log
 from webui_anon.synthesis.openings import draw_eye, draw_mouth
 from webui_anon.synthesis.surroundings import hair_from_above, steps_outside
 from webui_anon.synthesis.template import Template, shipped_template
@@ -61,13 +61,6 @@ class _Stage:
         return cv2.resize(coarse, (self.size, self.size))
 
 
-def _onto(mask: Mask, grid: Array, grid_to_frame: Array) -> Array:
-    """A stage's grid in the pixels of the mask's region."""
-    to_grid = invert(grid_to_frame)
-    to_grid[:, 2] = transform(to_grid, origin(mask.region))
-    return resample(grid, to_grid, mask.size)
-
-
 class Renderer:
     def __init__(self, template: Template, appearance: Appearance) -> None:
         self.template, self.appearance, self.lighting = template, appearance, Lighting(template)
@@ -95,7 +88,7 @@ class Renderer:
 
         polygon = transform(invert(stage.coarse), mask.polygon)
         steps = steps_outside(polygon, mask.feather_px / scale_of(stage.coarse), _COARSE_PX)
-        step_px = _onto(mask, cv2.transform(steps, stage.coarse[:, :2]), stage.coarse)
+        step_px = mask.cut_from(cv2.transform(steps, stage.coarse[:, :2]), stage.coarse)
         step_px[..., 0] += np.arange(mask.size[0], dtype=np.float32)
         step_px[..., 1] += np.arange(mask.size[1], dtype=np.float32)[:, None]
         outside = cv2.remap(erased[mask.region], step_px, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -109,9 +102,9 @@ class Renderer:
         for lids, _, pupil in sorted(_EYES, key=lambda eye: -mesh.at(eye[0])[2]):
             self._eye(colours, mesh, lids, pupil, look, light)
         draw_mouth(colours, mesh[Part.LIPS_INNER], original, landmarks)
-        drawn = _onto(mask, to_bytes(colours), stage.fine)
+        drawn = mask.cut_from(to_bytes(colours), stage.fine)
         drawn = _with_grain(drawn, float(light[GRAIN]), landmarks.at(Part.NOSE_BRIDGE)[:2] - origin(mask.region))
-        alpha = _onto(mask, alpha, stage.fine)
+        alpha = mask.cut_from(alpha, stage.fine)
         return cv2.blendLinear(drawn, outside, alpha, 1 - alpha)
 
     def _skin(self, real: Landmarks, mesh: Landmarks, light: Array, look: Look, size: int) -> tuple[Array, Array]:

@@ -1,0 +1,102 @@
+"""The commands. Each imports what it needs when it runs, so that ``--help`` is quick."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from webui_anon.cli.options import with_settings
+from webui_anon.settings.model import PAYLOAD, Settings, group_of, names_in
+
+app = typer.Typer(
+    help="Replace faces in photos and video, keeping pose, gaze and expression. Risk is reduced, not removed.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+ALL_SETTINGS = [name for name in Settings.model_fields if group_of(name)]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting or payload key. May be repeated.")
+]
+Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"webui-anon {version('webui-anon')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
+
+
+@app.command()
+@with_settings(ALL_SETTINGS)
+def run(
+    inputs: Annotated[
+        list[Path] | None, typer.Argument(help="Files or folders. Default: ./input.", show_default=False)
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The output folder.")] = Path("output"),
+    assignments: Assignments = None,
+    debug: Debug = False,
+    **flags: Any,
+) -> None:
+    """Replace every face in photos and video.
+
+    Exit 0: done as asked. 1: some files failed. 2: bad usage or set-up, nothing done. 3: some faces took the fallback.
+    """
+    from webui_anon.cli.console import DownloadBar, progress_display, session
+    from webui_anon.settings.load import load_settings
+
+    with session(debug):
+        settings = load_settings(flags, assignments or ())
+        from webui_anon.cli.summary import print_summary
+        from webui_anon.pipeline.anonymizer import Anonymizer
+
+        with progress_display() as show:
+            result = Anonymizer(settings, download_bar=DownloadBar).run(inputs or ["input"], output, show)
+        print_summary(result, settings)
+    raise typer.Exit(result.exit_code)
+
+
+@app.command()
+@with_settings(["models", "payload", "url", "auth", "ca_bundle", "model_family", *names_in(PAYLOAD)])
+def doctor(assignments: Assignments = None, debug: Debug = False, **flags: Any) -> None:
+    """Check the models and the WebUI, and say how to fix what is wrong. Exits 2 on a problem."""
+    from webui_anon.cli.console import session
+    from webui_anon.cli.doctor import check_engines, check_models, check_server
+    from webui_anon.settings.load import load_settings
+
+    with session(debug):
+        about_server = assignments or any(flags[name] is not None for name in names_in(PAYLOAD))
+        settings = load_settings(flags | {"method": "inpaint" if about_server else None}, assignments or ())
+        good = [check_models(settings, fetch=False) and check_engines(settings), check_server(settings)]
+    raise typer.Exit(0 if all(good) else 2)
+
+
+@app.command()
+@with_settings(["models"])
+def models(
+    fetch: Annotated[bool, typer.Option(help="Download what is missing from its maker.")] = True, **flags: Any
+) -> None:
+    """List the model files, and fetch any that are missing. Exits 2 unless all are there."""
+    from webui_anon.cli.console import session
+    from webui_anon.cli.doctor import check_models
+    from webui_anon.settings.load import load_settings
+
+    with session():
+        good = check_models(load_settings(flags), fetch=fetch)
+    raise typer.Exit(0 if good else 2)
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we spread the work ourselves, and its pool is slow to start
+    app(prog_name="webui-anon")

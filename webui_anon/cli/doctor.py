@@ -1,0 +1,78 @@
+"""Checks of the models and the server, each with its fix."""
+
+import os
+
+import numpy as np
+
+from webui_anon.cli.console import DownloadBar, out, plain
+from webui_anon.core.errors import AnonError, ModelError, WebUIError
+from webui_anon.runtime.weights import MODEL_FILES, ModelStore
+from webui_anon.settings.load import with_environment
+from webui_anon.settings.model import Settings
+
+
+def _say(good: bool | None, text: str) -> None:
+    mark, style = {True: ("ok     ", "green"), False: ("PROBLEM", "red"), None: ("note   ", "yellow")}[good]
+    out.print(plain(mark, style), plain(text))
+
+
+def check_models(settings: Settings, *, fetch: bool) -> bool:
+    store = ModelStore(with_environment(settings).models, DownloadBar)
+    out.print(plain(f"Models in {store.folder}"))
+    good = True
+    for model in MODEL_FILES:
+        try:
+            try:
+                content = store.read_present(model)
+            except ModelError:
+                if not fetch:
+                    raise
+                store.fetch(model)
+                content = store.read_present(model)
+            _say(True, f"{model.name} ({model.role}, {len(content) / 1e6:.1f} MB, SHA-256 {model.sha256[:12]})")
+        except ModelError as error:
+            _say(good := False, str(error))
+    return good
+
+
+def check_engines(settings: Settings) -> bool:
+    """Load every network and search a blank picture."""
+    try:
+        from webui_anon.pipeline.anonymizer import Anonymizer
+
+        Anonymizer(settings).models.find(np.zeros((64, 64, 3), np.uint8))
+    except ImportError as error:
+        _say(False, f"A library does not load: {error}. Install webui-anon again, in a fresh environment.")
+        return False
+    _say(True, "The networks load and run, so CPU methods work.")
+    return True
+
+
+def check_server(settings: Settings) -> bool:
+    """A server that nobody asked for may be absent: the CPU methods need none."""
+    from webui_anon.methods.inpaint.payload import load_recipe
+    from webui_anon.methods.inpaint.preflight import preflight
+    from webui_anon.methods.inpaint.webui import client_for
+
+    asked = settings.method == "inpaint" or bool(os.environ.get("WEBUI_URL"))
+    try:
+        settings = with_environment(Settings(**dict(settings) | {"method": "inpaint"}))
+        out.print(plain(f"WebUI at {settings.url}, for {settings.payload}"))
+        plan = preflight(client_for(settings), load_recipe(settings), settings.model_family)
+    except WebUIError as error:
+        optional = "" if asked else " Only --payload and --url need one."
+        _say(False if asked else None, f"{error}. Start the WebUI with --api, or set --url or WEBUI_URL.{optional}")
+        return not asked
+    except AnonError as error:
+        _say(False, str(error))
+        return False
+    fields = plan.recipe.fields
+    _say(True, f"Checkpoint {plan.loaded}")
+    _say(True, f"Sampler {fields['sampler_name']} {fields.get('scheduler', '')}")
+    if refiner := fields.get("refiner_checkpoint"):
+        _say(True, f"Refiner {refiner}")
+    for unit in plan.recipe.units:
+        _say(True, f"ControlNet {unit.module if unit.model == 'None' else unit.model}")
+    for note in plan.recipe.notes:
+        _say(None, note)
+    return True

@@ -1,0 +1,45 @@
+"""Flags, made from the fields of Settings."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+
+from webui_anon.settings.model import Settings, group_of
+
+Command = Callable[..., None]
+
+
+def _option(name: str) -> inspect.Parameter:
+    field = Settings.model_fields[name]
+    kind: Any = field.annotation
+    if get_origin(kind) is not Literal:
+        kind = next((each for each in (kind, *get_args(kind)) if each in (bool, int, float, Path)), str)
+    flag = "--" + name.replace("_", "-")
+    if kind is bool and field.default is None:
+        flag += f"/--no-{flag[2:]}"
+    metavar = field.json_schema_extra.get("metavar") if isinstance(field.json_schema_extra, dict) else None
+    text = f"{field.description}" + ("" if field.default in (None, False) else f" Default: {field.default}.")
+    option = typer.Option(
+        flag, help=text, rich_help_panel=group_of(name), metavar=metavar and str(metavar), show_default=False
+    )
+    # An unset flag is None, so that the settings can tell a default from a choice.
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
+
+
+def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
+    """Give a command that takes ``**flags`` one option for each named setting."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        added = [_option(name) for name in names]
+        command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in own + added}
+        return command
+
+    return decorate

@@ -1,0 +1,65 @@
+"""What a run did, for the person who ran it."""
+
+from collections import Counter
+
+from rich.table import Table
+
+from webui_anon.cli.console import out, plain
+from webui_anon.pipeline.results import FaceStatus, FileStatus, RunResult
+from webui_anon.settings.model import Settings
+
+_MOST_SKIPPED_SHOWN = 10
+_WEAK_METHODS = ("blur", "pixelate")
+
+
+def print_summary(result: RunResult, settings: Settings) -> None:
+    files: dict[FileStatus, str] = {
+        "written": "Files written",
+        "dry_run": "Files tried",
+        "held_back": "Files held back: no face found",
+        "failed": "Files failed",
+        "skipped": "Files skipped",
+    }
+    faces: dict[FaceStatus, str] = {
+        "ok": f"Faces replaced ({settings.method})",
+        "covered": "Faces covered: no trustworthy mesh",
+        "fallback": f"Faces that took the fallback ({settings.fallback})",
+    }
+    counts = {label: len(result.with_status(status)) for status, label in files.items()}
+    counts |= {label: result.face_count(status) for status, label in faces.items()}
+    counts["Requests written" if settings.dry_run else "Requests to the WebUI"] = sum(f.requests for f in result.files)
+    table = Table("", "", show_header=False)
+    table.columns[1].justify = "right"
+    for label, count in counts.items():
+        if count:
+            table.add_row(label, f"{count:,}")
+    out.print(table)
+    if any(file.frames > 1 for file in result.files):
+        out.print("In video, a face counts once per frame.")
+
+    skipped = result.with_status("skipped")
+    for file in skipped[:_MOST_SKIPPED_SHOWN]:
+        out.print(plain(f"Skipped: {file.file}", "dim"))
+    if skipped[_MOST_SKIPPED_SHOWN:]:
+        out.print(f"Skipped: {len(skipped) - _MOST_SKIPPED_SHOWN} more, listed in manifest.json", style="dim")
+    for file in result.with_status("held_back"):
+        out.print(plain(f"Held back: {file.file}", "yellow"))
+    if result.with_status("held_back"):
+        out.print("A held-back file may hold a missed face. Look at it; --no-face copy then releases it, cleaned.")
+    for file in result.with_status("failed"):
+        out.print(plain(f"Failed: {file.file}: {file.reason}", "red"))
+    for note, count in Counter(note for file in result.files for note in file.notes).items():
+        out.print(plain(f"In {count} {'file' if count == 1 else 'files'}: {note}."))
+
+    if settings.dry_run:
+        out.print(plain(f"Dry run: nothing was sent. The requests are in {result.work / 'requests'}"))
+        return
+    used = {settings.method, settings.fallback if result.face_count("fallback") else None}
+    for method in sorted(used.intersection(_WEAK_METHODS), key=str):
+        out.print(f"{method} is weak: a recognizer trained on such pictures can undo it.", style="yellow")
+    if settings.init == "original":
+        out.print("Real faces were uploaded (--init original), and the results may still match them.", style="yellow")
+    if result.with_status("written"):
+        out.print(plain(f"Risk reduced in {result.output}"))
+        out.print("Hair, ears, body, room and file names can still identify a person. Look before you share.")
+    out.print(plain(f"Private records, not for sharing: {result.work}"))

@@ -1,0 +1,193 @@
+"""Read video through PyAV, one frame at a time, with the exact times at which frames are shown."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.reformatter import VideoReformatter
+
+from webui_anon.core.arrays import Array
+from webui_anon.core.clip import Edit
+from webui_anon.core.errors import MediaError
+from webui_anon.media.encode import Layout, plane_arrays, write_video
+from webui_anon.media.yuv import Sampling, YuvFrame
+from webui_anon.runtime.threads import WORKERS
+
+MAX_VIDEO_PIXELS = 8192 * 4608
+# Without these, a playlist named like a video would make FFmpeg open other files, or the network.
+_SAFE = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,dv,mxf", "protocol_whitelist": "file"}
+_BT709, _FULL_RANGE, _LIMITED_RANGE = 1, 2, 1
+_BOTTOM_FIRST = (3, 5)  # FFmpeg's field orders BB and BT
+_SHORTFALL_S = 0.3
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """What stands a frame upright: swap the axes, then step through rows and columns."""
+
+    swap: bool = False
+    rows: int = 1
+    columns: int = 1
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> "_Turn":
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls()
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        swap = abs(b) > abs(a)
+        return cls(swap, *(-1 if value < 0 else 1 for value in ((b, c) if swap else (d, a))))
+
+    def __call__(self, plane: Array) -> Array:
+        if self == _Turn():
+            return plane
+        return np.ascontiguousarray((plane.T if self.swap else plane)[:: self.rows, :: self.columns])
+
+
+class VideoClip:
+    """The main video stream of a file. Its rotation is applied to the pixels."""
+
+    def __init__(self, path: Path, *, keep_audio: bool = False, crf: int = 18) -> None:
+        self._path, self._keep_audio, self._crf = path, keep_audio, crf
+        with self._opened() as container:
+            stream = _main_stream(container)
+            if stream.width * stream.height > MAX_VIDEO_PIXELS:
+                raise MediaError(f"{stream.width}x{stream.height} is larger than the limit, 8K")
+            _check_whole(container, stream, path.stat().st_size)
+            first = next(container.decode(stream), None)
+            if first is None:
+                raise MediaError("holds no frame that can be decoded")
+            self._turn = _Turn.of(first)
+            self._coded_size = first.width, first.height
+            self.layout = _layout(container, stream, first, self._turn, path.suffix.lower())
+            seconds = container.duration / av.time_base if container.duration else 0
+            self.frame_count = round(seconds * self.layout.rate) or None
+            audio = "audio kept: voices identify people" if keep_audio else "audio dropped (--audio keep copies it)"
+            self.notes = (audio,) if container.streams.audio else ()
+
+    @contextmanager
+    def _opened(self) -> Iterator[InputContainer]:
+        try:
+            with av.open(f"file:{self._path}", container_options=_SAFE, metadata_errors="ignore") as container:
+                yield container
+        except av.FFmpegError as error:
+            raise MediaError(f"damaged, cut short, or not a picture or video ({error.strerror})") from error
+
+    def frames(self) -> Iterator[YuvFrame]:
+        layout, convert = self.layout, VideoReformatter()
+        sampling = layout.sampling
+        usual = max(round(1 / (layout.rate * layout.time_base)), 1)
+        last_pts: int | None = None
+        for index, decoded in enumerate(self._decoded()):
+            pts = decoded.best_effort_timestamp
+            if pts is None:
+                pts = 0 if last_pts is None else last_pts + usual
+            last_pts = pts = pts if last_pts is None else max(pts, last_pts + 1)  # no container takes a repeat
+            frame = decoded
+            name = frame.format.name.replace("yuvj", "yuv")
+            if name != sampling.pixel_format or (frame.width, frame.height) != self._coded_size:
+                levels = _FULL_RANGE if sampling.full_range else _LIMITED_RANGE
+                frame = convert.reformat(
+                    frame,
+                    *self._coded_size,
+                    sampling.pixel_format,
+                    dst_colorspace="itu709" if frame.format.is_rgb else None,
+                    src_color_range=_FULL_RANGE if frame.format.is_rgb else levels,
+                    dst_color_range=levels,
+                )
+            planes = [self._turn(plane) for plane in plane_arrays(frame, sampling)]
+            yield YuvFrame(index, float(pts * layout.time_base), pts, decoded.duration or usual, planes, sampling)
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        with self._opened() as container:
+            stream = _main_stream(container)
+            stream.codec_context.thread_count, stream.thread_type = min(WORKERS, 4), "AUTO"
+            count, end_s = 0, 0.0
+            for packet in container.demux():
+                time = packet.pts if packet.pts is not None else packet.dts
+                if time is not None and packet.time_base:
+                    end_s = max(end_s, float((time + (packet.duration or 0)) * packet.time_base))
+                if packet.stream is not stream:
+                    continue
+                for frame in stream.decode(packet):
+                    if frame.is_corrupt:
+                        raise MediaError(f"damaged or cut short at frame {count}")
+                    count += 1
+                    yield frame
+            promised_s = _promised_seconds(container, stream)
+            if end_s < promised_s - max(_SHORTFALL_S, 2 / self.layout.rate):
+                raise MediaError(f"cut short: it ends at {end_s:.1f} s of the {promised_s:.1f} s that it promises")
+
+    def write(self, path: Path, edits: Iterable[Edit]) -> None:
+        with self._opened() as source:
+            write_video(path, edits, self.layout, self._crf, source if self._keep_audio else None)
+
+
+def _main_stream(container: InputContainer) -> av.VideoStream:
+    """The first real one: not a cover picture, nor a phone's extra track of a few stills."""
+    streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+    if not streams:
+        raise MediaError("holds no video")
+    most = max(stream.frames for stream in streams)
+    stream = next(stream for stream in streams if 2 * stream.frames >= most)
+    if stream.codec_context is None:
+        raise MediaError("its video codec cannot be decoded")
+    return stream
+
+
+def _check_whole(container: InputContainer, stream: av.VideoStream, size: int) -> None:
+    """Refuse at once what the file's own structure shows to be cut short."""
+    entries = stream.index_entries
+    if len(entries) and entries[len(entries) - 1].pos + entries[len(entries) - 1].size > size:
+        raise MediaError("cut short: its index lists frames beyond the end of the file")
+    if container.format.name == "mpegts" and all(size % packet for packet in (188, 192, 204)):
+        raise MediaError("cut short: it ends in the middle of a packet")
+
+
+def _promised_seconds(container: InputContainer, stream: av.VideoStream) -> float:
+    """The length in the header, for the formats whose index cannot show a missing end."""
+    if container.format.name == "avi":
+        return float(stream.frames * (stream.time_base or 0))
+    return (container.duration or 0) / av.time_base if container.format.name.startswith("matroska") else 0
+
+
+def _layout(
+    container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, turn: _Turn, suffix: str
+) -> Layout:
+    width, height = (first.height, first.width) if turn.swap else (first.width, first.height)
+    interlaced = first.interlaced_frame and not turn.swap
+    rgb = first.format.is_rgb
+    sampling = Sampling(
+        bits=10 if first.format.components[0].bits > 8 else 8,
+        chroma_step=1 if width % 2 or height % (4 if interlaced else 2) else 2,  # H.264 cannot halve an odd side
+        matrix_code=_BT709 if rgb else first.colorspace,
+        full_range=not rgb and (first.color_range == _FULL_RANGE or first.format.name.startswith("yuvj")),
+        interlaced=interlaced,
+    )
+    aspect = stream.sample_aspect_ratio or None
+    bottom_first = (stream.codec_context.field_order in _BOTTOM_FIRST) != (turn.rows < 0)
+    return Layout(
+        demuxer=container.format.name,
+        suffix=suffix,
+        codec=stream.codec_context.codec.canonical_name,
+        size=(width, height),
+        sampling=sampling,
+        time_base=stream.time_base or Fraction(1, 90000),
+        rate=_rate(stream),
+        pixel_aspect=1 / aspect if aspect and turn.swap else aspect,
+        field_order=("bff" if bottom_first else "tff") if interlaced else None,
+        colour_tags=(sampling.matrix_code, first.color_primaries, first.color_trc),
+        colour_range=_LIMITED_RANGE if rgb else _FULL_RANGE if sampling.full_range else first.color_range,
+    )
+
+
+def _rate(stream: av.VideoStream) -> Fraction:
+    """Only a hint for encoders and players: each frame carries its own time."""
+    rates = [rate for rate in (stream.average_rate, stream.guessed_rate) if rate]
+    return min(rates, default=Fraction(25)).limit_denominator(1001)

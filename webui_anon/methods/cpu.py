@@ -1,0 +1,41 @@
+"""The methods that need no server."""
+
+import cv2
+import numpy as np
+
+from webui_anon.core.arrays import Image
+from webui_anon.core.geometry import longer_side, resize
+from webui_anon.methods.job import FaceJob, Method
+from webui_anon.synthesis.render import shipped_renderer
+
+_BLOCKS = 7  # across a face
+
+
+def surrogate(job: FaceJob) -> Image:
+    """A synthetic face with the same pose, gaze and expression."""
+    face = job.face
+    assert face.landmarks and face.light is not None and job.look
+    return shipped_renderer()(job.original, job.erased, face.landmarks, face.light, job.mask, job.look)
+
+
+def cover(job: FaceJob) -> Image:
+    """One flat colour, the mean of what it hides."""
+    colour = cv2.mean(job.original[job.mask.region], job.mask.solid)[:3]
+    return np.full((*job.mask.size[::-1], 3), np.round(colour), np.uint8)
+
+
+def _blocks(job: FaceJob, across: int) -> Image:
+    width, height = (max(round(side * across / longer_side(job.face.box)), 1) for side in job.mask.size)
+    return resize(job.original[job.mask.region], (width, height))
+
+
+def blur(job: FaceJob) -> Image:
+    """A Gaussian blur with a sigma of an eighth of the face."""
+    return resize(cv2.GaussianBlur(_blocks(job, 32), (0, 0), 4), job.mask.size)
+
+
+def pixelate(job: FaceJob) -> Image:
+    return cv2.resize(_blocks(job, _BLOCKS), job.mask.size, interpolation=cv2.INTER_NEAREST)
+
+
+CPU_METHODS: dict[str, Method] = {method.__name__: method for method in (surrogate, cover, blur, pixelate)}

@@ -1,0 +1,65 @@
+"""The first pass over a clip: who is where in every frame. Geometry is kept and pixels are dropped."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from webui_anon.core.arrays import Array
+from webui_anon.core.clip import Frame
+from webui_anon.core.faces import Face
+from webui_anon.pipeline.models import Models
+from webui_anon.recognize.attributes import shipped_attributes
+from webui_anon.runtime.threads import WORKERS, ordered_map
+from webui_anon.track.follow import Tracker
+from webui_anon.track.gaps import bridged
+from webui_anon.track.people import people_in
+from webui_anon.track.schedule import THOROUGH_EVERY, Step, schedule
+from webui_anon.track.smooth import smoothed
+
+
+@dataclass(frozen=True)
+class Analysis:
+    frames: list[list[Face]]
+    times_s: list[float]
+    """When each frame is shown. Empty for photos and pages."""
+    embeddings: dict[int, Array]
+    """By person, for everyone who ever had a mesh."""
+    size: tuple[int, int]
+    """Width and height of a video's frames."""
+
+    @property
+    def faces(self) -> list[Face]:
+        return [face for faces in self.frames for face in faces]
+
+    def meshed_by_person(self) -> dict[int, list[Face]]:
+        people = defaultdict(list)
+        for face in self.faces:
+            if face.landmarks:
+                people[face.person].append(face)
+        return dict(people)
+
+
+def analyze(frames: Iterable[Frame], models: Models) -> Analysis:
+    def searched(step: Step) -> tuple[Step, list[Face]]:
+        if step.areas is not None and not len(step.areas):
+            return step, []
+        return step, models.find(step.frame.pixels, step.effort, step.areas, step.frame.index // THOROUGH_EVERY)
+
+    tracker, times_s, count, size = Tracker(models), [], 0, (0, 0)
+    for step, found in ordered_map(searched, schedule(frames), WORKERS + 2):
+        tracker.add(step, found)
+        count += 1
+        if step.frame.time_s is not None:
+            times_s.append(step.frame.time_s)
+            size = size if step.frame.index else step.frame.grey.shape[::-1]
+
+    tracks = []
+    for track in tracker.tracks:
+        faces = smoothed(bridged(track, tracker.shot_starts, times_s)) if times_s else track.faces
+        tracks.append((track, faces))
+        track.faces = []  # the raw meshes are as large again as the smoothed ones
+    faces, embeddings = people_in(tracks, lambda embedding: shipped_attributes()(embedding)[0])
+    by_frame: list[list[Face]] = [[] for _ in range(count)]
+    for face in sorted(faces, key=lambda face: face.track):
+        by_frame[face.frame].append(face)
+    return Analysis(by_frame, times_s, embeddings, size)

@@ -1,0 +1,153 @@
+"""The Python API, which the command line uses too."""
+
+import hashlib
+import os
+import secrets
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from webui_anon.core.arrays import Image
+from webui_anon.core.errors import ConfigError, MediaError, NoFaceError
+from webui_anon.media.files import MEDIA_SUFFIXES
+from webui_anon.media.memory import ArrayClip
+from webui_anon.methods.inpaint.protocol import Inpainter
+from webui_anon.pipeline.clips import ClipJob, Context
+from webui_anon.pipeline.files import FileRunner
+from webui_anon.pipeline.inputs import list_inputs
+from webui_anon.pipeline.models import Models
+from webui_anon.pipeline.results import FileResult, ImageResult, Progress, RunResult
+from webui_anon.pipeline.workfolder import WorkFolder, provenance, work_folder_of
+from webui_anon.runtime.threads import ordered_map
+from webui_anon.runtime.weights import ModelStore
+from webui_anon.settings.load import with_environment
+from webui_anon.settings.model import Settings
+
+PathLike = str | os.PathLike[str]
+_FILES_AHEAD = 256  # so that one long video does not leave the other threads without work
+
+
+class Anonymizer:
+    """Holds settings and loaded models, for any number of calls.
+
+    Bad settings, missing models and a wrongly set up server raise ConfigError before anything is written.
+    """
+
+    def __init__(self, settings: Settings | None = None, *, download_bar: Callable[[str], Any] | None = None) -> None:
+        self.settings = with_environment(settings or Settings())
+        self._store = ModelStore(self.settings.models, download_bar)
+        self._models: Models | None = None
+
+    @property
+    def models(self) -> Models:
+        self._models = self._models or Models(self._store)
+        return self._models
+
+    def run(
+        self,
+        source: PathLike | Sequence[PathLike],
+        output: PathLike,
+        on_progress: Callable[[Progress], None] = lambda _: None,
+    ) -> RunResult:
+        """Anonymize files or folders into ``output``. A file that fails is in the result, and raises nothing."""
+        sources = [Path(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
+        target = _checked_output(Path(output), sources)
+        private = WorkFolder(work_folder_of(target))
+        inputs = list_inputs(sources, [target, private.path])
+        work = WorkFolder(private.path / "dry-run") if self.settings.dry_run else private
+        todo = [each for each in inputs if not each.skipped_because]
+        skipped = [FileResult(each.name, "skipped", each.skipped_because) for each in inputs if each.skipped_because]
+        stopped = threading.Event()
+
+        def report(progress: Progress) -> None:
+            if stopped.is_set():
+                raise CancelledError
+            on_progress(progress)
+
+        with self._inpainter(work.path / "requests") as inpainter:
+            models = self.models
+            try:
+                private.create()
+                if self.settings.dry_run:
+                    shutil.rmtree(work.path, ignore_errors=True)
+                else:
+                    target.mkdir(parents=True, exist_ok=True)
+                context = Context(self.settings, models, inpainter, self._seeded() or private.secret(), report)
+                run = work.store_run(self._description(inpainter))
+            except OSError as error:
+                raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
+            results: list[FileResult] = []
+            try:
+                on_progress(Progress(None, "files", 0, len(todo)))
+                for result in ordered_map(FileRunner(context, target, work, run), todo, _FILES_AHEAD):
+                    results.append(result)
+                    on_progress(Progress(None, "files", len(results), len(todo)))
+            finally:
+                stopped.set()
+                work.compile(run, skipped)
+        return RunResult(target, work.path, results + skipped)
+
+    def image(self, image: Image) -> ImageResult:
+        """Anonymize an upright RGB uint8 array. Raises NoFaceError rather than hand back a picture untouched."""
+        image = np.asarray(image)
+        if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+            raise MediaError(f"An image must be uint8 of shape (H, W, 3), not {image.dtype} of shape {image.shape}.")
+        if self.settings.dry_run:
+            raise ConfigError("A dry run writes its requests beside an output folder, so it needs run().")
+        with self._inpainter(Path()) as inpainter:
+            context = Context(self.settings, self.models, inpainter, self._seeded() or secrets.token_bytes(32))
+            job = ClipJob(context, ArrayClip(np.ascontiguousarray(image)), "")
+            analysis = job.analyze()
+            if not analysis.faces and self.settings.no_face == "hold":
+                raise NoFaceError('No face was found, so one may have been missed. no_face="copy" returns the picture.')
+            (edit,) = job.edits(analysis)
+        return ImageResult(image.copy() if edit.canvas is None else edit.canvas, job.results)
+
+    def _seeded(self) -> bytes | None:
+        return None if self.settings.seed is None else hashlib.sha256(f"seed {self.settings.seed}".encode()).digest()
+
+    @contextmanager
+    def _inpainter(self, dry_run_folder: Path) -> Iterator[Inpainter | None]:
+        if self.settings.method != "inpaint":
+            yield None
+            return
+        from webui_anon.methods.inpaint.webui import DryRun, WebUI  # a CPU run loads no HTTP library
+
+        with closing(
+            DryRun(self.settings, dry_run_folder) if self.settings.dry_run else WebUI(self.settings)
+        ) as opened:
+            yield opened
+
+    def _description(self, inpainter: Inpainter | None) -> dict[str, Any]:
+        recipe = inpainter and asdict(inpainter.recipe) | {
+            "units": [unit.model_dump() for unit in inpainter.recipe.units]
+        }
+        return {"settings": self.settings.public(), "payload": recipe, **provenance()}
+
+
+def _checked_output(output: Path, sources: list[Path]) -> Path:
+    target = output.resolve()
+    if not target.is_dir() and (target.exists() or target.suffix.lower() in MEDIA_SUFFIXES):
+        raise ConfigError(f"The output must be a folder, and {output} names a file.")
+    for source in sources:
+        for path in (source.resolve(), Path(os.path.abspath(source))):  # what it points to, and a link itself
+            if source.exists() and (path.is_relative_to(target) or path.is_relative_to(work_folder_of(target))):
+                raise ConfigError(f"The input {source} is in the output folder, which must hold no original.")
+    return target
+
+
+def anonymize(source: PathLike | Sequence[PathLike], output: PathLike, settings: Settings | None = None) -> RunResult:
+    """Anonymize files or folders into the folder ``output``."""
+    return Anonymizer(settings).run(source, output)
+
+
+def anonymize_image(image: Image, settings: Settings | None = None) -> ImageResult:
+    """Anonymize one RGB array. For many, keep an ``Anonymizer``, which loads the models once."""
+    return Anonymizer(settings).image(image)

@@ -1,0 +1,86 @@
+"""What became of each face, each file and the run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from webui_anon.core.arrays import Image
+from webui_anon.core.faces import Face
+
+FaceStatus = Literal["ok", "covered", "fallback", "failed", "dry_run"]
+FileStatus = Literal["written", "held_back", "failed", "skipped", "dry_run"]
+
+
+@dataclass(frozen=True)
+class FaceResult:
+    face: Face
+    method: str
+    """What the output shows: the method asked for, ``cover`` or the fallback. ``none`` in a failed file."""
+    status: FaceStatus
+    reason: str | None = None
+    requests: int = 0
+
+    def as_json(self) -> dict[str, Any]:
+        face, mesh = self.face, self.face.landmarks
+        return {
+            "frame": face.frame,
+            "track": face.track,
+            "person": face.person,
+            "box": [round(float(value), 1) for value in face.box],
+            "score": round(face.score, 3),
+            "sighting": "bridged" if face.bridged else "detected",
+            "pose": {name: round(angle, 1) for name, angle in mesh.pose._asdict().items()} if mesh else None,
+            "method": self.method,
+            "status": self.status,
+            "reason": self.reason,
+        }
+
+
+@dataclass(frozen=True)
+class FileResult:
+    file: str
+    """The path below the input and output folders, with forward slashes."""
+    status: FileStatus
+    reason: str | None = None
+    frames: int = 0
+    faces: dict[str, int] = field(default_factory=dict)
+    """How many lines of ``faces.jsonl`` have each status."""
+    people: int = 0
+    requests: int = 0
+    notes: tuple[str, ...] = ()
+    input_sha256: str | None = None
+    output_sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class RunResult:
+    output: Path
+    work: Path
+    files: list[FileResult]
+
+    def with_status(self, status: FileStatus) -> list[FileResult]:
+        return [file for file in self.files if file.status == status]
+
+    def face_count(self, status: FaceStatus) -> int:
+        return sum(file.faces.get(status, 0) for file in self.files)
+
+    @property
+    def exit_code(self) -> int:
+        """0: done as asked. 1: some files failed. 3: some faces took the fallback."""
+        return 1 if self.with_status("failed") else 3 if self.face_count("fallback") else 0
+
+
+@dataclass(frozen=True)
+class ImageResult:
+    image: Image
+    faces: list[FaceResult]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """``file`` is None for the run as a whole, whose steps are files; otherwise steps are frames."""
+
+    file: str | None
+    stage: str
+    done: int
+    total: int | None

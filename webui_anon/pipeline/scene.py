@@ -1,0 +1,64 @@
+"""One frame and its faces, and how CPU methods are put onto it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from webui_anon.core.arrays import Array, Image
+from webui_anon.core.faces import Face
+from webui_anon.core.geometry import longer_side, origin, region_around
+from webui_anon.core.mask import Mask
+from webui_anon.mask.composite import erase, paste
+from webui_anon.mask.shapes import MaskShape, mask_of
+from webui_anon.methods.cpu import CPU_METHODS
+from webui_anon.methods.job import FaceJob
+from webui_anon.pipeline.roles import Role
+
+
+@dataclass(frozen=True)
+class Scene:
+    original: Image
+    masks: dict[Face, Mask]
+    """In painting order: patches first, then faces from small to large, as the larger is mostly the nearer."""
+
+    @classmethod
+    def of(cls, original: Image, faces: Sequence[Face], shape: MaskShape) -> "Scene":
+        ordered = sorted(faces, key=lambda face: (face.landmarks is not None, longer_side(face.box)))
+        masks = {face: mask_of(face, shape, original.shape) for face in ordered}
+        return cls(original, {face: mask for face, mask in masks.items() if not mask.is_empty})
+
+    def painted(self, method_of: Callable[[Face], str], roles: Mapping[int, Role]) -> Image:
+        """The frame with every face replaced. One without a mesh is covered, whatever its method.
+
+        All faces are erased before any is painted, so no method can carry a neighbour's face along.
+        """
+        canvas = self.original.copy()
+        for mask in self.masks.values():
+            erase(canvas, mask)
+        for face, mask in self.masks.items():
+            method = method_of(face) if face.landmarks else "cover"
+            look = roles[face.person].look_in(face) if method == "surrogate" else None
+            paste(canvas, CPU_METHODS[method](FaceJob(self.original, canvas, face, mask, look)), mask)
+        return canvas
+
+    def with_real_face(self, canvas: Image, face: Face) -> Image:
+        """A painted frame with one face put back, except where another's mask overlaps it."""
+        mask = self.masks[face]
+        keep = np.ones(canvas.shape[:2], bool)
+        keep[mask.region] = mask.alpha == 0
+        for other in self.masks.values():
+            if other is not mask:
+                keep[other.region] |= other.solid > 0
+        return np.where(keep[..., None], canvas, self.original)
+
+    def around(self, face: Face, box: Array) -> tuple["Scene", Face]:
+        """A copy of just the part of the scene that a box touches, and the face in that part's pixels."""
+        region = region_around(box, 8, self.original.shape)
+        part, offset = self.original[region].copy(), -origin(region)
+        masks, moved = {}, face
+        for each, mask in self.masks.items():
+            shifted = each.shifted(offset)
+            moved = shifted if each is face else moved
+            masks[shifted] = replace(mask, polygon=mask.polygon + offset, frame_shape=part.shape)
+        return Scene(part, {each: mask for each, mask in masks.items() if not mask.is_empty}), moved

@@ -1,0 +1,117 @@
+"""``OUT.work``: everything private about an output folder.
+
+Each file's record is stored on its own, before its output appears. ``manifest.json`` and ``faces.jsonl`` are
+put together from the records, so they describe the whole folder, however many runs filled it.
+"""
+
+import hashlib
+import json
+import platform
+import secrets
+from collections.abc import Iterable
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from webui_anon.core.errors import ConfigError
+from webui_anon.pipeline.results import FaceResult, FileResult
+from webui_anon.runtime.atomic import atomic_path, write_text
+from webui_anon.runtime.shipped import DATA_FOLDER
+from webui_anon.runtime.weights import MODEL_FILES
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("webui-anon", "numpy", "pillow", "av", "onnxruntime", "ai-edge-litert")
+
+
+def work_folder_of(output: Path) -> Path:
+    return output.with_name(output.name + ".work")
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def provenance() -> dict[str, Any]:
+    import cv2
+
+    statistics = {path.name: sha256_of(path) for path in sorted(DATA_FOLDER.glob("*.npz"))}
+    versions = {name: version(name) for name in _LIBRARIES}
+    return {
+        "versions": versions | {"opencv": cv2.__version__, "python": platform.python_version()},
+        "models": {model.name: model.sha256 for model in MODEL_FILES} | statistics,
+    }
+
+
+class WorkFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._records = path / "records"
+        try:
+            stored = json.loads((path / "manifest.json").read_bytes())["format_version"]
+        except FileNotFoundError:
+            stored = FORMAT_VERSION
+        except (ValueError, KeyError, TypeError):
+            raise ConfigError(
+                f"{path} holds a manifest.json that is not webui-anon's. Choose another output."
+            ) from None
+        if stored != FORMAT_VERSION:
+            raise ConfigError(f"{path} was written by a newer webui-anon (format {stored}). Upgrade to use it.")
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.chmod(0o700)
+
+    def secret(self) -> bytes:
+        """Made on first use. Whoever has it, and a photo, can draw that photo's surrogate again."""
+        path = self.path / "secret"
+        if not path.exists():
+            write_text(path, secrets.token_hex(32))
+        return hashlib.sha256(path.read_bytes()).digest()
+
+    def _record_path(self, name: str) -> Path:
+        return self._records / f"{hashlib.sha256(ascii(name).encode()).hexdigest()[:32]}.jsonl"
+
+    def earlier_output_sha256(self, name: str) -> str | None:
+        try:
+            with self._record_path(name).open("rb") as record:
+                return json.loads(record.readline())["output_sha256"]  # type: ignore[no-any-return]
+        except FileNotFoundError:
+            return None
+
+    def store(self, result: FileResult, faces: Iterable[FaceResult], times_s: list[float], run: str) -> None:
+        with atomic_path(self._record_path(result.file)) as scratch, scratch.open("w", encoding="utf-8") as record:
+            print(json.dumps(asdict(result) | {"run": run}), file=record)
+            for each in faces:
+                time_s = {"time_s": round(times_s[each.face.frame], 6)} if times_s else {}
+                print(json.dumps({"file": result.file} | each.as_json() | time_s), file=record)
+
+    def store_run(self, description: dict[str, Any]) -> str:
+        """Keep a run's settings and versions under a name that is the same whenever they are."""
+        text = json.dumps(description, sort_keys=True)
+        name = hashlib.sha256(text.encode()).hexdigest()[:12]
+        write_text(self.path / "runs" / f"{name}.json", text)
+        return name
+
+    def compile(self, run: str, skipped: Iterable[FileResult]) -> None:
+        files = {}
+        for path in self._records.glob("*.jsonl"):
+            with path.open("rb") as record:
+                files[path] = json.loads(record.readline())
+        with atomic_path(self.path / "faces.jsonl") as scratch, scratch.open("wb") as faces:
+            for path in sorted(files, key=lambda path: files[path]["file"]):
+                with path.open("rb") as record:
+                    record.readline()
+                    faces.writelines(record)
+        names = {run, *(file["run"] for file in files.values())}
+        runs = {name: json.loads((self.path / "runs" / f"{name}.json").read_bytes()) for name in sorted(names)}
+        listed = sorted([*files.values(), *map(asdict, skipped)], key=lambda file: file["file"])
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "run": run,
+            **runs.pop(run),
+            "files": listed,
+            "earlier_runs": runs,
+        }
+        write_text(self.path / "manifest.json", json.dumps(manifest, indent=1))

@@ -1,0 +1,183 @@
+"""Each setting's name, type, range, default and help. Flags, ``--set`` and the manifest all come from here."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+
+from webui_anon.core.errors import ConfigError
+
+DEFAULT_URL = "http://127.0.0.1:7860"
+DEFAULT_PAYLOAD = "base.json"
+CpuMethod = Literal["surrogate", "cover", "blur", "pixelate"]
+GENERAL, VIDEO, SERVER, PAYLOAD = "Faces", "Video", "WebUI", "WebUI payload (defaults come from --payload)"
+
+
+def _setting(default: Any, text: str, group: str = GENERAL, *, metavar: str | None = None, **limits: Any) -> Any:
+    return Field(default, description=text, json_schema_extra={"group": group, "metavar": metavar}, **limits)
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """A sentence naming the known name that was probably meant, or nothing."""
+    close = difflib.get_close_matches(name, list(known), 1, cutoff)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def explain(error: ValidationError, known: Iterable[str] = ()) -> str:
+    """One line per fault, without the value: it may be a password or a whole picture."""
+    lines = []
+    for fault in error.errors():
+        name = ".".join(map(str, fault["loc"]))
+        unknown = fault["type"] == "extra_forbidden"
+        lines.append(f"Unknown setting '{name}'.{nearest(name, known)}" if unknown else f"{name}: {fault['msg']}.")
+    return "\n".join(lines)
+
+
+class Settings(BaseModel):
+    """How to anonymize. A bad value raises ConfigError."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    method: Literal[CpuMethod, "inpaint"] = _setting(
+        "surrogate", "What replaces a face. --payload or --url makes it inpaint. Blur and pixelate are weak baselines."
+    )
+    mask: Literal["hull", "box", "ellipse"] = _setting("hull", "The shape that is replaced.")
+    no_face: Literal["hold", "copy"] = _setting(
+        "hold", "A file in which no face is found may hold a missed one: hold it back, or copy it without metadata."
+    )
+    seed: int | None = _setting(None, "Makes a run repeatable. Without it, each output folder gets a random secret.")
+    models: Path | None = _setting(
+        None, "A folder of model files, in place of downloads. Also WEBUI_ANON_MODELS.", metavar="DIR"
+    )
+
+    audio: Literal["drop", "keep"] = _setting("drop", "Voices identify people, so audio is dropped unless kept.", VIDEO)
+    crf: int = _setting(17, "Video quality: lower is better and larger, and 0 is lossless.", VIDEO, ge=0, le=51)
+    video_mode: Literal["keyframes", "every-frame"] = _setting(
+        "keyframes", "The WebUI paints a few frames per person, or, as in the thesis, every face of every frame.", VIDEO
+    )
+    reference: bool = _setting(False, "With every-frame: hold each identity with a ControlNet reference unit.", VIDEO)
+
+    payload: str | None = _setting(
+        None,
+        "An img2img JSON file, or a preset: base.json, infant.json, fast.json, thesis.json.",
+        SERVER,
+        metavar="FILE",
+    )
+    url: str | None = _setting(None, f"The WebUI's address. Else WEBUI_URL, else {DEFAULT_URL}.", SERVER, metavar="URL")
+    auth: SecretStr | None = _setting(
+        None,
+        "The WebUI's --api-auth. Better set WEBUI_AUTH, which other users cannot see.",
+        SERVER,
+        metavar="USER:PASS",
+    )
+    ca_bundle: Path | None = _setting(
+        None, "Certificates to trust for HTTPS. Also REQUESTS_CA_BUNDLE or SSL_CERT_FILE.", SERVER, metavar="FILE"
+    )
+    fallback: Literal[CpuMethod, "none"] = _setting(
+        "surrogate", "What a face gets without a good WebUI result; none fails its file.", SERVER
+    )
+    init: Literal["surrogate", "original"] = _setting(
+        "surrogate", "What is uploaded. original sends the REAL face, and its results often still match it.", SERVER
+    )
+    attempts: int = _setting(3, "Requests per face, when a failure is worth retrying.", SERVER, ge=1, le=20)
+    timeout: float = _setting(300, "Seconds to wait for one result from a server that still answers.", SERVER, gt=0)
+    model_family: Literal["auto", "sd15", "sdxl"] = _setting(
+        "auto", "Picks the OpenPose model. auto goes by the checkpoint's name.", SERVER
+    )
+    dry_run: bool = _setting(False, "Write the requests to OUT.work/dry-run; send and publish nothing.", SERVER)
+
+    prompt: str | None = _setting(None, "What to paint.", PAYLOAD)
+    negative_prompt: str | None = _setting(None, "What to avoid.", PAYLOAD)
+    denoise: float | None = _setting(None, "Denoising strength.", PAYLOAD)
+    steps: int | None = _setting(None, "Sampling steps.", PAYLOAD)
+    cfg: float | None = _setting(None, "CFG scale.", PAYLOAD)
+    sampler: str | None = _setting(None, "A sampler, with its schedule if any: 'DPM++ 2M Karras'.", PAYLOAD)
+    size: str | None = _setting(
+        None, "Pixels to paint at: 512, or 512x768.", PAYLOAD, pattern=r"^\d+([xX]\d+)?$", coerce_numbers_to_str=True
+    )
+    mask_blur: int | None = _setting(None, "Softness of the result's edge, outwards, in pixels of the photo.", PAYLOAD)
+    padding: int | None = _setting(None, "Context around the mask, in pixels of the photo.", PAYLOAD)
+    padding_coefficient: float | None = _setting(
+        None, "Context as a multiple of the face box's longer side.", PAYLOAD, ge=0, le=4
+    )
+    controlnet: bool | None = _setting(None, "Hold the pose with ControlNet OpenPose.", PAYLOAD)
+    checkpoint: str | None = _setting(None, "The checkpoint, by any name that the server lists.", PAYLOAD)
+    refiner: str | None = _setting(None, "A second checkpoint that finishes each picture, or none.", PAYLOAD)
+    refiner_switch_at: float | None = _setting(None, "Where the refiner takes over, from 0 to below 1.", PAYLOAD)
+    payload_keys: dict[str, Any] = Field(default_factory=dict)
+    """Any other img2img keys, by dotted path: ``{"override_settings.CLIP_stop_at_last_layers": 2}``."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _checked(cls, given: Any, build: Any) -> Any:
+        try:
+            return build(_implied(dict(given)) if isinstance(given, dict) else given)
+        except ValidationError as error:
+            raise ConfigError(explain(error, cls.model_fields)) from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.padding is not None and self.padding_coefficient is not None:
+            raise ConfigError("Give --padding or --padding-coefficient, not both.")
+        if self.auth and ":" not in self.auth.get_secret_value():
+            raise ConfigError("The WebUI's credentials must be USER:PASSWORD.")
+        if self.method != "inpaint":
+            for name in (
+                "payload",
+                "url",
+                "dry_run",
+                "init",
+                "video_mode",
+                "reference",
+                "payload_keys",
+                *names_in(PAYLOAD),
+            ):
+                if getattr(self, name) != type(self).model_fields[name].get_default(call_default_factory=True):
+                    what = "--set of a payload key" if name == "payload_keys" else "--" + name.replace("_", "-")
+                    fix = "leave out --method" if self.payload or self.url else "add --payload base.json"
+                    raise ConfigError(f"{what} is for the WebUI, but the method is {self.method}: {fix}.")
+        return self
+
+    def public(self) -> dict[str, Any]:
+        """The settings as JSON, without credentials."""
+        return self.model_dump(mode="json", exclude={"auth"})
+
+
+def group_of(name: str) -> str | None:
+    extra = Settings.model_fields[name].json_schema_extra
+    return str(extra["group"]) if isinstance(extra, dict) else None
+
+
+def names_in(group: str) -> list[str]:
+    return [name for name in Settings.model_fields if group_of(name) == group]
+
+
+def split_url(url: str) -> tuple[str, str | None]:
+    """The address without credentials or a last slash, and the credentials that were in it."""
+    url = url.strip()
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or "@" in parts.path + parts.query + parts.fragment:
+        raise ConfigError(
+            f"The WebUI's address must look like {DEFAULT_URL} or https://host/prefix. Put credentials in WEBUI_AUTH."
+        )
+    credentials, _, host = parts.netloc.rpartition("@")
+    path = parts.path.rstrip("/").removesuffix("/img2img").removesuffix("/sdapi/v1")
+    return f"{parts.scheme}://{host}{path}", unquote(credentials) or None
+
+
+def _implied(given: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(given.get("payload"), Path):
+        given["payload"] = str(given["payload"])
+    if given.get("payload") is not None or given.get("url") is not None:
+        given.setdefault("method", "inpaint")
+    if isinstance(given.get("url"), str):
+        given["url"], credentials = split_url(given["url"])
+        given["auth"] = credentials or given.get("auth")
+    return given
