@@ -56,7 +56,7 @@ def check_server(settings: Settings) -> bool:
 
     asked = settings.method == "inpaint" or bool(os.environ.get("WEBUI_URL"))
     try:
-        settings = with_environment(Settings(**dict(settings) | {"method": "inpaint"}))
+        settings = with_environment(Settings.model_validate(dict(settings) | {"method": "inpaint"}))
         out.print(plain(f"WebUI at {settings.url}, for {settings.payload}"))
         plan = preflight(client_for(settings), load_recipe(settings), settings.model_family)
     except WebUIError as error:

@@ -23,7 +23,7 @@ def _option(name: str) -> inspect.Parameter:
     metavar = field.json_schema_extra.get("metavar") if isinstance(field.json_schema_extra, dict) else None
     text = f"{field.description}" + ("" if field.default in (None, False) else f" Default: {field.default}.")
     option = typer.Option(
-        flag, help=text, rich_help_panel=group_of(name), metavar=metavar and str(metavar), show_default=False
+        flag, help=text, rich_help_panel=group_of(name), metavar=str(metavar) if metavar else None, show_default=False
     )
     # An unset flag is None, so that the settings can tell a default from a choice.
     return inspect.Parameter(

@@ -38,7 +38,8 @@ def _rows(middles: Array, sizes: Array, scores: Array, five_points: Array) -> Ar
 def _planes(image: Image, channels: tuple[int, int, int]) -> Array:
     """The picture as a (1, 3, H, W) batch, padded with black to multiples of 32."""
     height, width = image.shape[:2]
-    batch = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
+    batch = np.empty((1, 3, height + -height % 32, width + -width % 32), np.float32)
+    batch[..., height:, :] = batch[..., width:] = 0
     planes = cv2.split(image)
     for target, source in enumerate(channels):
         batch[0, target, :height, :width] = planes[source]

@@ -16,9 +16,9 @@ Network = Callable[[Image, float], Array]
 _LEVEL_STEP = 3  # both networks are good from 20 to about 200 px, so levels a third apart overlap well
 _OVERVIEW_PX = 160  # the last level, where even a face larger than the frame is in range
 _OVERVIEW_BORDER_PX = 32  # the networks miss a face that has nothing around it
-_SMALLEST_ON_COARSE_LEVELS_PX = 24  # smaller faces are better judged one level up
-_TILE_PX = 1280  # bounds CenterFace's memory
-_TILE_OVERLAP_PX = 128  # holds any face too small for the next level
+_SMALLEST_PX, _LARGEST_PX = 24, 200  # other sizes are better judged on the next level
+_TILE_PX = 1088  # bounds CenterFace's memory
+_TILE_OVERLAP_PX = 112  # holds any face too small for the next level
 _AREA_PADDING_PX = 40
 _TURNS = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
 
@@ -30,7 +30,8 @@ class View:
     pixels: Image
     scale: Array
     offset: tuple[int, int]
-    smallest_px: float = 0
+    sizes_px: tuple[float, float]
+    """The faces that this view answers for. Beyond them, it finds noise, or parts of a face."""
     inner: tuple[float, float, float, float] = (-math.inf, -math.inf, math.inf, math.inf)
     """Boxes that leave this part of the view are cut by a tile's edge, and whole in another view."""
 
@@ -54,7 +55,7 @@ def _merged(boxes: Array) -> list[Array]:
     return apart
 
 
-def _tiles(level: Image, scale: Array, smallest_px: float, areas: Array | None) -> Iterator[View]:
+def _tiles(level: Image, scale: Array, sizes_px: tuple[float, float], areas: Array | None) -> Iterator[View]:
     height, width = level.shape[:2]
     whole = np.array([0, 0, width, height])
     padding = _AREA_PADDING_PX * np.array([-1, -1, 1, 1])
@@ -68,7 +69,7 @@ def _tiles(level: Image, scale: Array, smallest_px: float, areas: Array | None) 
                     right - left - 2 if right < width else math.inf,
                     bottom - top - 2 if bottom < height else math.inf,
                 )
-                yield View(level[top:bottom, left:right], scale, (left, top), smallest_px, inner)
+                yield View(level[top:bottom, left:right], scale, (left, top), sizes_px, inner)
 
 
 def views_of(image: Image, areas: Array | None = None) -> list[View]:
@@ -82,17 +83,17 @@ def views_of(image: Image, areas: Array | None = None) -> list[View]:
         size = np.maximum(np.round(full / factor), 1).astype(int)
         return resize(source, (int(size[0]), int(size[1]))), full / size
 
-    views = list(_tiles(image, np.ones(2), 0, areas))
+    views = list(_tiles(image, np.ones(2), (0, _LARGEST_PX), areas))
     level, factor = image, _LEVEL_STEP
     while full.max() / factor > 1.5 * _OVERVIEW_PX:
         level, scale = shrunk(level, factor)
-        views += _tiles(level, scale, _SMALLEST_ON_COARSE_LEVELS_PX, areas)
+        views += _tiles(level, scale, (_SMALLEST_PX, _LARGEST_PX), areas)
         factor *= _LEVEL_STEP
     # Sized by the area, so that a square close-up shrinks further than a wide frame.
     level, scale = shrunk(level, max(math.sqrt(full.prod()) / (0.75 * _OVERVIEW_PX), full.max() / (2 * _OVERVIEW_PX)))
     border = _OVERVIEW_BORDER_PX
     framed = cv2.copyMakeBorder(level, border, border, border, border, cv2.BORDER_CONSTANT, value=(114, 114, 114))
-    return [*views, View(framed, scale, (-border, -border), _SMALLEST_ON_COARSE_LEVELS_PX)]
+    return [*views, View(framed, scale, (-border, -border), (_SMALLEST_PX, math.inf))]
 
 
 def scan(network: Network, view: View, turn: int, min_score: float) -> Array:
@@ -107,7 +108,8 @@ def scan(network: Network, view: View, turn: int, min_score: float) -> Array:
     whole = (boxes[:, :2] > view.inner[:2]).all(1) & (boxes[:, 2:] < view.inner[2:]).all(1)
     rows[:, :4] = (boxes + np.tile(view.offset, 2)) * np.tile(view.scale, 2)
     rows[:, ROLL] += turn * math.pi / 2
-    return np.asarray(rows[whole & (extent(boxes).max(1) >= view.smallest_px)])
+    sizes = extent(boxes).max(1)
+    return rows[whole & (sizes >= view.sizes_px[0]) & (sizes <= view.sizes_px[1])]
 
 
 def slanted(image: Image) -> tuple[Image, Callable[[Array], Array]]:

@@ -22,6 +22,7 @@ _CENTERFACE_FLOOR, _CENTERFACE_TINY, _CENTERFACE_SURE = 0.17, 0.25, 0.4
 _TINY_PX = 17  # below this, weak boxes are mostly noise and a second look adds nothing
 _LARGE_PX = 60  # above this a true face scores well somewhere, and a false patch spoils the picture
 _LOOK_PX, _LOOK_FACE_PX = 96, 44
+_VIDEO_LOOK = 1.2
 _SLANT_SHARE = 0.25
 _ALL_TURNS = range(4)
 
@@ -99,7 +100,9 @@ class FaceFinder:
         doubtful = [(found[~trusted], 0.5), (quick[main], 0.75)]
         doubtful += [(strongest(np.vstack([thorough.get(turn, no_rows()) for turn in others])), 0.9)]
         doubtful += [(strongest(np.vstack([quick[turn] for turn in others])), 0.95)]
-        for rows, needed in doubtful:
+        for index, (rows, least) in enumerate(doubtful):
+            # Frame after frame, a hand gets many chances to pass for a face, and a real face many to be clear.
+            needed = max(least, _VIDEO_LOOK) if index and effort != "full" else least
             fresh = rows[(extent(rows).max(1) >= _TINY_PX) & ~_overlaps(rows, kept)]
             confirmed = [self.look_near(image, _face(row))[0] >= needed for row in fresh]
             kept = np.vstack([kept, fresh[np.array(confirmed, bool)]])
@@ -137,7 +140,10 @@ class FaceFinder:
 
     @staticmethod
     def _faces(rows: Array, shape: tuple[int, ...]) -> list[Face]:
-        """Drop boxes that lie mostly off the picture."""
+        """Drop boxes that lie mostly off the picture, and those that are a large part of a clear face."""
+        sizes, scores = extent(rows).max(1), rows[:, SCORE]
+        part_of = (share_inside(rows, rows) > 0.7) & (sizes[:, None] > 0.3 * sizes) & (scores[:, None] < scores - 0.05)
+        rows = rows[~(part_of & (scores >= _YUNET_SURE) & (scores[:, None] < 0.85)).any(1)]
         frame = np.array([[0, 0, shape[1], shape[0]]])
         rows = rows[share_inside(rows, frame)[:, 0] > 0.1]
         rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]

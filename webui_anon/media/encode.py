@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -111,14 +112,14 @@ def _built(edits: Iterable[Edit], layout: Layout) -> Iterator[av.VideoFrame]:
         yield frame
 
 
-def _audio_packets(source: InputContainer, output: OutputContainer) -> Iterator[av.Packet[av.AudioStream]]:
+def _audio_packets(source: InputContainer, output: OutputContainer) -> Iterator["av.Packet[Any]"]:
     """Add the source's audio streams now, and give their packets later, less any that an edit list hides."""
     try:
         copies = {stream.index: output.add_stream_from_template(stream) for stream in source.streams.audio}
     except ValueError as error:
         raise MediaError(f"its audio cannot be copied ({error}); leave out --audio keep") from error
 
-    def packets() -> Iterator[av.Packet[av.AudioStream]]:
+    def packets() -> Iterator["av.Packet[Any]"]:
         for packet in source.demux(*source.streams.audio):
             if packet.dts is None:
                 continue

@@ -85,9 +85,9 @@ class ImageClip:
             index, time_s = index + 1, time_s + (duration_ms or 100) / 1000
 
     def _samples(self, picture: PIL.Image.Image, path: Path, position: int) -> tuple[Array, str]:
-        if picture.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in getattr(picture, "tile", ())):
-            if self._format in ("PNG", "TIFF"):
-                return self._deep_colour(picture, path, position), DEEP
+        deep = self._format in ("PNG", "TIFF") and any(";16" in str(tile.args) for tile in getattr(picture, "tile", ()))
+        if deep and picture.mode in ("RGB", "RGBA"):
+            return self._deep_colour(picture, path, position), DEEP
         upright = ImageOps.exif_transpose(picture)
         if upright.mode.startswith(("I", "F")):
             samples = np.asarray(upright)

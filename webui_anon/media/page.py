@@ -81,7 +81,7 @@ def with_palette(samples: Array, touched: Array) -> PIL.Image.Image:
         extra = PIL.Image.fromarray(samples[touched][None]).quantize(256 - len(palette)).convert("RGBA")
         palette = np.unique(np.vstack([palette, np.asarray(extra)[0]]), axis=0)
     colours, which = np.unique(packed, return_inverse=True)
-    weights = np.float32([1, 1, 1, 4])  # rather another colour than another opacity
+    weights = np.array([1, 1, 1, 4], np.float32)  # rather another colour than another opacity
     wanted = colours.view(np.uint8).reshape(-1, 4) * weights
     nearest = [match.trainIdx for match in cv2.BFMatcher().match(wanted, palette * weights)]
     picture = PIL.Image.fromarray(np.array(nearest, np.uint8)[which].reshape(packed.shape))

@@ -97,7 +97,7 @@ class VideoClip:
                     frame,
                     *self._coded_size,
                     sampling.pixel_format,
-                    dst_colorspace="itu709" if frame.format.is_rgb else None,
+                    dst_colorspace=_BT709 if frame.format.is_rgb else None,
                     src_color_range=_FULL_RANGE if frame.format.is_rgb else levels,
                     dst_color_range=levels,
                 )
@@ -121,7 +121,7 @@ class VideoClip:
                     count += 1
                     yield frame
             promised_s = _promised_seconds(container, stream)
-            if end_s < promised_s - max(_SHORTFALL_S, 2 / self.layout.rate):
+            if end_s < promised_s - max(_SHORTFALL_S, 2 / float(self.layout.rate)):
                 raise MediaError(f"cut short: it ends at {end_s:.1f} s of the {promised_s:.1f} s that it promises")
 
     def write(self, path: Path, edits: Iterable[Edit]) -> None:

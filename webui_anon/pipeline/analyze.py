@@ -13,7 +13,7 @@ from webui_anon.runtime.threads import WORKERS, ordered_map
 from webui_anon.track.follow import Tracker
 from webui_anon.track.gaps import bridged
 from webui_anon.track.people import people_in
-from webui_anon.track.schedule import THOROUGH_EVERY, Step, schedule
+from webui_anon.track.schedule import ROUTINE_EVERY, Step, schedule
 from webui_anon.track.smooth import smoothed
 
 
@@ -43,7 +43,7 @@ def analyze(frames: Iterable[Frame], models: Models) -> Analysis:
     def searched(step: Step) -> tuple[Step, list[Face]]:
         if step.areas is not None and not len(step.areas):
             return step, []
-        return step, models.find(step.frame.pixels, step.effort, step.areas, step.frame.index // THOROUGH_EVERY)
+        return step, models.find(step.frame.pixels, step.effort, step.areas, step.frame.index // ROUTINE_EVERY)
 
     tracker, times_s, count, size = Tracker(models), [], 0, (0, 0)
     for step, found in ordered_map(searched, schedule(frames), WORKERS + 2):

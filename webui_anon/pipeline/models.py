@@ -42,5 +42,5 @@ class Models:
         light = shipped_renderer().lighting.measure(image, mesh)
         return replace(face, landmarks=mesh, light=light, roll_rad=mesh.roll_rad)
 
-    def identity(self, image: Image, face: Face) -> Array | None:
-        return self.embed(image, face.landmarks) if face.landmarks else None
+    def identity(self, image: Image, landmarks: Landmarks) -> Array:
+        return self.embed(image, landmarks)

@@ -49,8 +49,7 @@ def cast(analysis: Analysis, secret: bytes, name: str) -> dict[int, Role]:
         frontal = frontal[:: len(frontal) // _SHAPE_SAMPLES + 1]
         shapes = [renderer.appearance.identity_of(renderer.template.frontal(mesh.points), mesh) for mesh in frontal]
         light = np.median([face.light for face in faces if face.light is not None], 0)
-        embedding = analysis.embeddings.get(person)
-        age_group, gender = ("adult", "female") if embedding is None else shipped_attributes()(embedding)
+        age_group, gender = shipped_attributes()(analysis.embeddings[person])
         seed = seed_for(secret, name, person)
         look = renderer.appearance.draw(seed, age_group, gender, np.mean(shapes, 0), light)
         roles[person] = Role(seed, age_group, gender, look)

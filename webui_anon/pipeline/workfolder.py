@@ -76,7 +76,7 @@ class WorkFolder:
     def earlier_output_sha256(self, name: str) -> str | None:
         try:
             with self._record_path(name).open("rb") as record:
-                return json.loads(record.readline())["output_sha256"]  # type: ignore[no-any-return]
+                return json.loads(record.readline())["output_sha256"]
         except FileNotFoundError:
             return None
 

@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.geometry import invert, resample, similarity
@@ -40,7 +40,8 @@ class _Tensors:
 
 def to_onnx(content: bytes) -> bytes:
     tensors = _Tensors(content)
-    nodes, constants = [], []
+    nodes: list[NodeProto] = []
+    constants: list[TensorProto] = []
 
     def node(kind: str, *inputs: str | Array, **attributes: list[int]) -> str:
         names = []

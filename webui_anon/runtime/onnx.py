@@ -11,6 +11,13 @@ import onnxruntime
 from webui_anon.core.arrays import Array
 
 onnxruntime.disable_telemetry_events()
+# One arena for all networks, which grows by what is asked for. The default is one each, doubling.
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}),
+)
 
 
 class OnnxNet:
@@ -20,6 +27,7 @@ class OnnxNet:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
+        options.add_session_config_entry("session.use_env_allocators", "1")
         options.enable_mem_pattern = False  # a plan per input size only pays when sizes repeat
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self._input = self._session.get_inputs()[0].name

@@ -17,22 +17,22 @@ class Img2Img(BaseModel):
     styles: list[str] = []
     seed: int = -1
     subseed: int = -1
-    subseed_strength: float = Field(0, ge=0, le=1)
+    subseed_strength: float = Field(default=0, ge=0, le=1)
     seed_resize_from_h: int = -1
     seed_resize_from_w: int = -1
     sampler_name: str = "Euler"
     scheduler: str = "Automatic"
-    steps: int = Field(50, ge=1, le=150)
-    cfg_scale: float = Field(7, ge=0, le=30)
+    steps: int = Field(default=50, ge=1, le=150)
+    cfg_scale: float = Field(default=7, ge=0, le=30)
     image_cfg_scale: float | None = None
-    denoising_strength: float = Field(0.75, ge=0.15, le=1)  # below, a result cannot be told from a failed job
-    initial_noise_multiplier: float = Field(1, gt=0, le=1.5)
-    width: int = Field(512, ge=64, le=2048, multiple_of=8)
-    height: int = Field(512, ge=64, le=2048, multiple_of=8)
-    mask_blur: int = Field(4, ge=0, le=64)
+    denoising_strength: float = Field(default=0.75, ge=0.15, le=1)  # below, a result cannot be told from a failed job
+    initial_noise_multiplier: float = Field(default=1, gt=0, le=1.5)
+    width: int = Field(default=512, ge=64, le=2048, multiple_of=8)
+    height: int = Field(default=512, ge=64, le=2048, multiple_of=8)
+    mask_blur: int = Field(default=4, ge=0, le=64)
     mask_round: bool = True
-    inpaint_full_res_padding: int | None = Field(None, ge=0, le=4096)
-    inpainting_fill: int = Field(0, ge=0, le=3)
+    inpaint_full_res_padding: int | None = Field(default=None, ge=0, le=4096)
+    inpainting_fill: int = Field(default=0, ge=0, le=3)
     restore_faces: bool = False
     tiling: bool = False
     eta: float | None = None
@@ -43,7 +43,7 @@ class Img2Img(BaseModel):
     s_noise: float | None = None
     disable_extra_networks: bool = False
     refiner_checkpoint: str | None = None
-    refiner_switch_at: float | None = Field(None, ge=0, lt=1)
+    refiner_switch_at: float | None = Field(default=None, ge=0, lt=1)
     override_settings: dict[str, Any] = {}
     alwayson_scripts: dict[str, Any] = {}
     # Set by webui-anon whatever a payload says; see methods/inpaint/payload.py.
@@ -64,13 +64,13 @@ class ControlUnit(BaseModel):
 
     module: str = "none"
     model: str = "None"
-    weight: float = Field(1, ge=0, le=2)
-    guidance_start: float = Field(0, ge=0, le=1)
-    guidance_end: float = Field(1, ge=0, le=1)
+    weight: float = Field(default=1, ge=0, le=2)
+    guidance_start: float = Field(default=0, ge=0, le=1)
+    guidance_end: float = Field(default=1, ge=0, le=1)
     control_mode: Literal["Balanced", "My prompt is more important", "ControlNet is more important"] = "Balanced"
     pixel_perfect: bool = False
     processor_res: int | None = None
     threshold_a: float | None = None
     threshold_b: float | None = None
-    is_pose: bool = Field(False, exclude=True)
+    is_pose: bool = Field(default=False, exclude=True)
     """Whether the unit gets a pose map that we draw, in place of a preprocessor's."""

@@ -28,7 +28,7 @@ def load_settings(flags: Mapping[str, Any], assignments: Iterable[str] = ()) -> 
             raise ConfigError(
                 f"Unknown setting '{key}'.{nearest(name, [*Settings.model_fields, *Img2Img.model_fields])}"
             )
-    return Settings(**given | ({"payload_keys": payload_keys} if payload_keys else {}))
+    return Settings.model_validate(given | ({"payload_keys": payload_keys} if payload_keys else {}))
 
 
 def _json_or_text(text: str) -> Any:
@@ -49,4 +49,4 @@ def with_environment(settings: Settings) -> Settings:
             "ca_bundle": os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE"),
         }
     unset = {name: value for name, value in found.items() if value and getattr(settings, name) is None}
-    return Settings(**dict(settings) | unset)
+    return Settings.model_validate(dict(settings) | unset)

@@ -31,6 +31,7 @@ MOUTH_SAMPLES = (10, 20)
 _SUPERSAMPLE = 4
 _IRIS_RADIUS = 0.215  # of the eye's width
 _WELL_LIT_SKIN = 185
+_CORNER_SHADE = np.array([0.22, 0.38, 0.38], np.float32)
 _SCLERA = np.array([1.0, 0.95, 0.93], np.float32)
 
 
@@ -73,7 +74,7 @@ def draw_eye(face: Array, ring: Array, pupil: Array, iris_colour: Array, skin: A
     exposure = min(level / _WELL_LIT_SKIN * (1 + 0.55 * float(smoothstep(np.array((150 - level) / 90)))), 1.25)
     tint = np.exp(0.3 * (skin_colour(light) - light[0]))
     sclera = _SCLERA * tint * (_WELL_LIT_SKIN * 0.98)
-    colours = sclera * (1 - smoothstep((from_middle - 0.35) / 0.75)[..., None] * np.float32([0.22, 0.38, 0.38]))
+    colours = sclera * (1 - smoothstep((from_middle - 0.35) / 0.75)[..., None] * _CORNER_SHADE)
 
     radius = _IRIS_RADIUS * width
     dx, dy = (x - pupil[0]) / (radius * max(on_screen / width, 0.5)), (y - pupil[1]) / radius

@@ -117,7 +117,7 @@ class Renderer:
             texture = resize(texture, (round(1.3 * mesh.size) + 1,) * 2)
         texels = self.template.texels(len(texture))
         lookup, covered = texture_lookup(mesh.skin, texels, self.template.triangles, (size, size))
-        return cv2.remap(texture, *lookup, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), covered
+        return cv2.remap(texture, lookup[0], lookup[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), covered
 
     @staticmethod
     def _joined(
@@ -126,7 +126,7 @@ class Renderer:
         """Carry the skin on past the mesh to meet what is around it. Returns the face and its alpha."""
         grid = (_COARSE_PX, _COARSE_PX)
         unit = mesh.size * _COARSE_PX / stage.size  # the face's size on the coarse grid
-        inside = covered.astype(np.float32)
+        inside: Array = covered.astype(np.float32)
         coarse_inside = resize(inside, grid)
         core = cv2.erode(coarse_inside, np.ones((3, 3), np.uint8))
         skin = spread(resize(face, grid), (core > 0.99).astype(np.float32))
@@ -157,7 +157,7 @@ class Renderer:
         ring = mesh[lids]
         if np.ptp(ring[:, 0]) < 0.35 * np.linalg.norm(ring[0] - ring[8]):
             return  # the far eye of a profile
-        x, y = np.clip(np.round(mesh.at(lids)[:2] + [0, 0.11 * mesh.size]).astype(int), 0, len(colours) - 1)
+        x, y = np.clip(np.round(mesh.at(lids)[:2] + np.array([0, 0.11 * mesh.size])).astype(int), 0, len(colours) - 1)
         draw_eye(colours, ring, mesh.at(pupil), look.iris, colours[y, x].copy(), light)
 
 

@@ -20,7 +20,7 @@ def steps_outside(polygon: Array, feather: float, size: int) -> Array:
     signed = cv2.distanceTransform(solid, cv2.DIST_L2, 5) - cv2.distanceTransform(~solid, cv2.DIST_L2, 5)
     smooth = cv2.GaussianBlur(signed, (0, 0), 1.5)
     inwards = np.dstack([cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)])
-    inwards /= np.sqrt(inwards[..., :1] ** 2 + inwards[..., 1:] ** 2 + 1e-3)
+    inwards = inwards / np.sqrt(inwards[..., :1] ** 2 + inwards[..., 1:] ** 2 + 1e-3)
     depth = np.maximum(cv2.GaussianBlur(signed, (0, 0), 0.8) + feather, 0)
     reach = 0.6 * feather
     return np.asarray(-inwards * (depth - reach * np.tanh(depth / reach))[..., None], np.float32)

@@ -14,13 +14,14 @@ from webui_anon.core.geometry import centre, iou, longer_side, region_around, sh
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.track.changes import SKETCH_STEP, likeness
-from webui_anon.track.schedule import Step
+from webui_anon.track.schedule import ROUTINE_EVERY, Step
 
 _LOOK_BACK_FRAMES = 10
 _SAME_IOU = 0.2
-_SURE_SCORE, _BIRTH_SCORE = 0.7, 0.3
-_BIRTH_LOOK, _FOLLOW_LOOK = 0.6, 0.45  # it takes less to keep a face than to find one
-_GAP_S, _WEAK_GAP_S = 3.0, 0.5
+_SURE_SCORE, _BIRTH_SCORE = 0.82, 0.3
+_BIRTH_LOOK = 0.6
+_FOLLOW_LOOK, _WEAK_FOLLOW_LOOK = 0.45, 0.9  # it takes little to keep a face that was once clear
+_GAP_S = 3.0
 _MESH_ALONE_S = 1.0  # how long the mesh may carry a track that no detector confirms
 _STILL = 1.5  # mean grey levels
 _EMBED_EVERY = 3  # frames
@@ -35,8 +36,8 @@ class Senses(Protocol):
     def described(self, image: Image, face: Face, previous: Landmarks | None, *, alone: bool = False) -> Face:
         """The face with its mesh and light. ``alone``: no detector vouches for it, so the mesh must be sure."""
 
-    def identity(self, image: Image, face: Face) -> Array | None:
-        """An embedding, if the face has a mesh."""
+    def identity(self, image: Image, landmarks: Landmarks) -> Array:
+        """The face's embedding."""
 
 
 @dataclass(eq=False)
@@ -62,11 +63,20 @@ class _Lead:
     detected_at_s: float
     velocity: Array = field(default_factory=lambda: np.zeros(2))
     crowded: bool = False
+    stood_alone: bool = False
     embed_at: int = 0
     embedded: int = 0
 
+    def is_open(self, frame: int, time_s: float) -> bool:
+        """Whether a new sighting would still be joined to this track, and the gap covered."""
+        return frame - self.last.frame <= ROUTINE_EVERY or (self.track.sure and time_s - self.seen_at_s <= _GAP_S)
+
     def expected(self, frame: int) -> Face:
         return self.last.shifted(self.velocity * np.clip(frame - self.last.frame, -5, 5))
+
+
+def _is_sure(face: Face) -> bool:
+    return face.score >= _SURE_SCORE or face.landmarks is not None
 
 
 def _boxes(faces: list[Face]) -> Array:
@@ -95,9 +105,7 @@ class Tracker:
             self.shot_starts.append(frame.index)
             self._leads.clear()
             self._recent.clear()
-        self._leads = [
-            lead for lead in self._leads if now - lead.seen_at_s <= (_GAP_S if lead.track.sure else _WEAK_GAP_S)
-        ]
+        self._leads = [lead for lead in self._leads if lead.is_open(frame.index, now)]
         matched, fresh = self._match(found, frame.index)
 
         # Detections claim their places first, then the other tracks, the most recently seen first.
@@ -109,12 +117,14 @@ class Tracker:
             if face and (lead in matched or not self._is_taken(face, seen)):
                 advanced.append((lead, face))
                 seen.append(face)
+            elif face and not lead.stood_alone:
+                self._leads.remove(lead)  # it was only ever a second box on another track's face
         # A detection too far from any forecast is still the face that a track's own look has found.
         fresh = [face for face in fresh if not self._is_taken(face, seen)]
         births = [face for face in ordered_map(lambda face: self._birth(step, face), fresh) if face]
         seen += births
         for face in births:
-            lead = _Lead(Track(), face, step.sketch, now, now)
+            lead = _Lead(Track(sure=_is_sure(face)), face, step.sketch, now, now)
             self._look_back(lead)
             self.tracks.append(lead.track)
             self._leads.append(lead)
@@ -139,7 +149,7 @@ class Tracker:
     def _is_taken(face: Face, seen: list[Face]) -> bool:
         """Whether a sighting adds nothing: it is one already made, and lies inside that one's cover."""
         box, boxes = face.box[None], _boxes(seen)
-        return bool(((iou(box, boxes) > 0.4) & (share_inside(box, boxes) > 0.7)).any())
+        return bool(((iou(box, boxes) > 0.25) & (share_inside(box, boxes) > 0.6)).any())
 
     def _birth(self, step: Step, face: Face) -> Face | None:
         """A photo has one chance, so its faintest detection counts. In video a real face gets many."""
@@ -160,7 +170,7 @@ class Tracker:
         previous = expected.landmarks if adjacent else None
         if detection is None:
             strength, near = self._senses.look_near(frame.pixels, expected)
-            detection = near if strength >= _FOLLOW_LOOK else None
+            detection = near if strength >= (_FOLLOW_LOOK if lead.track.sure else _WEAK_FOLLOW_LOOK) else None
         if detection:
             return self._senses.described(frame.pixels, replace(detection, frame=frame.index), previous)
         if previous and abs((frame.time_s or 0) - lead.detected_at_s) <= _MESH_ALONE_S:
@@ -187,12 +197,12 @@ class Tracker:
             if jolted or crowded != lead.crowded or face.frame - lead.last.frame > 2:
                 track.doubts.append(face.frame)
                 lead.embed_at, lead.embedded = face.frame, 0
-        lead.crowded = crowded
+        lead.crowded, lead.stood_alone = crowded, lead.stood_alone or not crowded
         self._move(lead, face, step)
         track.faces.append(face)
-        track.sure |= face.score >= _SURE_SCORE or face.landmarks is not None
-        if face.frame >= lead.embed_at and (embedding := self._senses.identity(step.frame.pixels, face)) is not None:
-            track.embeddings[face.frame] = embedding
+        track.sure |= _is_sure(face)
+        if face.landmarks and face.frame >= lead.embed_at:
+            track.embeddings[face.frame] = self._senses.identity(step.frame.pixels, face.landmarks)
             lead.embedded += 1
             lead.embed_at = face.frame + _EMBED_EVERY * lead.embedded  # ever rarer while nothing is in doubt
 
@@ -208,4 +218,6 @@ class Tracker:
             self._move(lead, face, step)
             seen.append(face)
             born.track.faces.insert(0, face)
+            if face.landmarks and not born.track.embeddings:
+                born.track.embeddings[face.frame] = self._senses.identity(step.frame.pixels, face.landmarks)
         born.velocity = lead.velocity

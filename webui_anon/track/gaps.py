@@ -9,10 +9,9 @@ import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face
-from webui_anon.core.geometry import bounds, centre, extent
+from webui_anon.core.geometry import bounds, centre, extent, hull_of
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.track.follow import Track
-from webui_anon.track.schedule import THOROUGH_EVERY
 
 _REACH_S = 0.2
 _FLASH_FRAMES = 3  # a "shot" this short is a flash or a whip pan, and stops no track
@@ -59,7 +58,7 @@ def bridged(track: Track, shot_starts: list[int], times_s: list[float]) -> list[
     seen = track.faces
     first, last = seen[0].frame, seen[-1].frame
     shot = _shot_around(first, [*shot_starts, len(times_s)])
-    reach_s, least = (_REACH_S, THOROUGH_EVERY - 1) if track.sure else (0, 2)
+    reach_s, least = (_REACH_S, 3) if track.sure else (0, 2)
     start = min(bisect.bisect_left(times_s, times_s[first] - reach_s), first - least)
     stop = max(bisect.bisect_right(times_s, times_s[last] + reach_s), last + least + 1)
     faces = [*_beyond(seen[:4], range(max(start, shot.start), first)), seen[0]]
@@ -85,8 +84,9 @@ def _steady_meshes(faces: list[Face]) -> list[Face]:
     for meshed, run in list(mesh_runs(faces)):
         if meshed and run.stop - run.start < min(_MESH_RUN_FRAMES, len(faces)):
             faces[run] = [
-                replace(f, landmarks=None, light=None, also_covers=f.landmarks and f.landmarks.points[:, :2])
+                replace(f, landmarks=None, light=None, also_covers=hull_of(f.landmarks.points))
                 for f in faces[run]
+                if f.landmarks
             ]
     return faces
 

@@ -115,6 +115,9 @@ def people_in(
 
     embeddings = {}
     for person in people:
-        if every := [embedding for piece in person.pieces for embedding in piece.embeddings]:
-            embeddings[person.number] = np.asarray(person.total / person.count) if person.count else np.mean(every, 0)
+        # A mesh that was interpolated, or found on the way back in time, has no embedding of its own.
+        own = [embedding for piece in person.pieces for embedding in piece.embeddings]
+        nearby = own or list(tracks[person.pieces[0].track][0].embeddings.values())
+        if nearby:
+            embeddings[person.number] = np.asarray(person.total / person.count) if person.count else np.mean(nearby, 0)
     return numbered, embeddings

@@ -10,9 +10,9 @@ from webui_anon.core.clip import Frame
 from webui_anon.core.faces import Effort
 from webui_anon.track.changes import Unsearched, is_cut, sketch_of
 
-THOROUGH_EVERY = 4
-"""Frames. Tracks reach further than this past their ends, and are followed back from where they are found."""
-_FULL_EVERY_S = 4
+ROUTINE_EVERY = 6
+"""Frames. A face found then is followed back through more frames than these."""
+_WHOLE_EVERY_S = 4
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,19 @@ class Step:
 def schedule(frames: Iterable[Frame]) -> Iterator[Step]:
     """Whatever changed is searched in every frame and at every turn; only the costly detector skips frames."""
     before: Array | None = None
+    whole_at_s = 0.0
     for frame in frames:
         if frame.time_s is None:
             yield Step(frame, None, True, "full")
             continue
         sketch = sketch_of(frame.grey)
-        if before is None or is_cut(before, sketch):
-            quick, thorough, full_at = Unsearched(sketch), Unsearched(sketch), frame.time_s
-            yield Step(frame, sketch, True, "full")
-        elif frame.time_s - full_at > _FULL_EVERY_S:
-            quick, thorough, full_at = Unsearched(sketch), Unsearched(sketch), frame.time_s
-            yield Step(frame, sketch, False, "routine")
-        elif frame.index % THOROUGH_EVERY:
+        cut = before is None or is_cut(before, sketch)
+        if cut or frame.time_s - whole_at_s > _WHOLE_EVERY_S:
+            quick, routine = Unsearched(sketch, sway_counts=False), Unsearched(sketch, sway_counts=True)
+            whole_at_s = frame.time_s
+            yield Step(frame, sketch, cut, "full" if cut else "routine")
+        elif frame.index % ROUTINE_EVERY:
             yield Step(frame, sketch, False, "quick", quick.take(sketch))
         else:
-            yield Step(frame, sketch, False, "routine", np.vstack([quick.take(sketch), thorough.take(sketch)]))
+            yield Step(frame, sketch, False, "routine", np.vstack([quick.take(sketch), routine.take(sketch)]))
         before = sketch

@@ -102,7 +102,7 @@ def _check_pixels(result: Image, upload: Upload, denoise: float) -> None:
     if result.shape != upload.image.shape:
         raise WebUIError(f"the result is {result.shape[1]}x{result.shape[0]}, not the size that was sent")
     core = cv2.erode(upload.repaint, np.ones((9, 9), np.uint8))
-    away = ~cv2.dilate(upload.repaint, np.ones((33, 33), np.uint8))
+    away = cv2.erode(~upload.repaint, np.ones((33, 33), np.uint8))
     change = cv2.absdiff(result, upload.image)
     if _mean(change, away) > _MOST_CHANGE_OUTSIDE:
         raise WebUIError("the server repainted the picture outside the mask")
