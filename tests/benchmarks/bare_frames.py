@@ -56,7 +56,8 @@ def bare(path, turn, sightings, models):
             if not mask.is_empty:
                 hidden[mask.region] |= mask.solid > 0
         hidden = np.rot90(hidden, -turn)
-        for name, row in ((name, np.array(row)) for name in found for row in found[name] if row[4] >= CONFIDENT[name]):
+        confident = [(key, np.array(row)) for key in found for row in found[key] if row[4] >= CONFIDENT[key]]
+        for name, row in confident:
             half = extent(row) * MIDDLE / 2
             middle = hidden[region_around(np.concatenate([centre(row) - half, centre(row) + half]), 0, hidden.shape)]
             count += 1

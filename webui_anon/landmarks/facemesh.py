@@ -26,7 +26,8 @@ _MESH_PX, _EYE_PX = (192, 192), (64, 64)
 _SMALLEST_FACE_PX = 20  # below this the network sees a face in one box of twenty
 _PRESENT, _CERTAIN = 0.0, 12.0  # the network's "is a face" logit
 _MIN_BOX_IOU = 0.45
-_SETTLED = 0.02  # a mesh that moved further, as a share of its size, was badly framed
+_MOST_PASSES = 5
+_SETTLED = 0.012  # a mesh that moved further, as a share of its size, was badly framed
 _LID_ORDER = [*range(9), *range(15, 8, -1)]  # the network lists both lids from the outer corner; ours is a ring
 _EYES = (
     (Part.RIGHT_EYE, Part.RIGHT_IRIS, Part.RIGHT_EYE_OUTER, Part.RIGHT_EYE_INNER, False),
@@ -70,7 +71,7 @@ class FaceMesh:
                 break
             fit = self._pass(image, centre(face.box), 1.4 * size, face.roll_rad + turn * math.pi / 2)
             if fit.presence > -_CERTAIN:
-                fit = self._refit(image, fit.mesh)
+                fit = self._followed(image, fit.mesh)
             needed = max(best.presence if best else _PRESENT, _CERTAIN / 2 if turn else _PRESENT)
             if fit.presence > needed and _agrees(fit, face):
                 best = fit
@@ -81,10 +82,14 @@ class FaceMesh:
         fit = self._followed(image, previous)
         return self._completed(image, fit.mesh) if fit.presence >= _CERTAIN else None
 
-    def _followed(self, image: Image, previous: Landmarks) -> _Fit:
-        fit = self._refit(image, previous)
-        moved = np.abs(fit.mesh.skin - previous.skin)[:, :2].mean() / previous.size
-        return self._refit(image, fit.mesh) if moved > _SETTLED else fit
+    def _followed(self, image: Image, mesh: Landmarks) -> _Fit:
+        """Refit until the mesh stays put. A start that is turned or off centre takes several passes."""
+        for _ in range(_MOST_PASSES):
+            fit = self._refit(image, mesh)
+            if fit.presence < -_CERTAIN / 2 or np.abs(fit.mesh.skin - mesh.skin)[:, :2].mean() < _SETTLED * mesh.size:
+                break
+            mesh = fit.mesh
+        return fit
 
     def _pass(self, image: Image, middle: Array, side: float, roll_rad: float) -> _Fit:
         view = window(middle, side, roll_rad, _MESH_PX)

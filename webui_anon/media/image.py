@@ -55,7 +55,7 @@ class ImageClip:
                 self._pages = list(self._read_pages(picture, path))
         except PIL.UnidentifiedImageError as error:
             raise NotAnImageError("not a picture or video in a format that webui-anon reads") from error
-        except PIL.Image.DecompressionBombError as error:
+        except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
             raise MediaError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels") from error
         except (OSError, ValueError, SyntaxError, EOFError) as error:
             raise MediaError(f"cannot be decoded: {error}") from error
