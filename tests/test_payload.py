@@ -13,7 +13,11 @@ PASTED = {
         "ControlNet": {
             "args": [
                 {
-                    "enabled": True, "is_ui": True, "module": "openpose_full", "control_mode": 2, "resize_mode": 1,
+                    "enabled": True,
+                    "is_ui": True,
+                    "module": "openpose_full",
+                    "control_mode": 2,
+                    "resize_mode": 1,
                     "model": "control_v11p_sd15_openpose [cab727d4]",
                     "image": {"image": "base64image placeholder", "mask": "base64image placeholder"},
                 },
@@ -22,10 +26,22 @@ PASTED = {
         },
         "Seed": {"args": [-1, False, -1, 0, 0, 0]},
     },
-    "init_images": ["base64image placeholder"], "mask": "base64image placeholder", "seed_enable_extras": True,
-    "batch_size": 4, "save_images": True, "inpaint_full_res": 0, "inpainting_mask_invert": 1, "seed": -1.0,
-    "prompt": "a face", "steps": 20, "s_tmax": None, "script_name": None, "refiner_checkpoint": "",
-    "refiner_switch_at": 0.8, "override_settings_restore_afterwards": False, "distilled_cfg_scale": 3.5,
+    "init_images": ["base64image placeholder"],
+    "mask": "base64image placeholder",
+    "seed_enable_extras": True,
+    "batch_size": 4,
+    "save_images": True,
+    "inpaint_full_res": 0,
+    "inpainting_mask_invert": 1,
+    "seed": -1.0,
+    "prompt": "a face",
+    "steps": 20,
+    "s_tmax": None,
+    "script_name": None,
+    "refiner_checkpoint": "",
+    "refiner_switch_at": 0.8,
+    "override_settings_restore_afterwards": False,
+    "distilled_cfg_scale": 3.5,
 }
 
 

@@ -20,9 +20,19 @@ comments init_images resize_mode image_cfg_scale mask mask_blur_x mask_blur_y ma
 inpaint_full_res inpaint_full_res_padding inpainting_mask_invert initial_noise_multiplier latent_mask force_task_id
 sampler_index include_init_images script_name script_args send_images save_images alwayson_scripts infotext""".split()
 DEFAULTS = {
-    "steps": 50, "width": 512, "height": 512, "seed": -1, "batch_size": 1, "denoising_strength": 0.75,
-    "sampler_name": "Euler", "mask_blur": 4, "inpainting_fill": 0, "send_images": True,
-    "inpaint_full_res": True, "inpaint_full_res_padding": 0, "override_settings_restore_afterwards": True,
+    "steps": 50,
+    "width": 512,
+    "height": 512,
+    "seed": -1,
+    "batch_size": 1,
+    "denoising_strength": 0.75,
+    "sampler_name": "Euler",
+    "mask_blur": 4,
+    "inpainting_fill": 0,
+    "send_images": True,
+    "inpaint_full_res": True,
+    "inpaint_full_res_padding": 0,
+    "override_settings_restore_afterwards": True,
 }
 SAMPLERS = ["DPM++ 2M", "DPM++ SDE", "Euler a", "Euler", "DDIM"]
 SCHEDULES = ["Automatic", "Karras", "Exponential"]
@@ -35,9 +45,15 @@ CHECKPOINTS = [
     "juggernautXL_v9",
 ]
 OPTIONS = {
-    "sd_model_checkpoint": "aaa-default.safetensors [0000000000]", "sd_checkpoints_limit": 1,
-    "samples_format": "png", "overlay_inpaint": True, "save_init_img": False, "img2img_extra_noise": 0.0,
-    "return_mask": False, "return_mask_composite": False, "CLIP_stop_at_last_layers": 1,
+    "sd_model_checkpoint": "aaa-default.safetensors [0000000000]",
+    "sd_checkpoints_limit": 1,
+    "samples_format": "png",
+    "overlay_inpaint": True,
+    "save_init_img": False,
+    "img2img_extra_noise": 0.0,
+    "return_mask": False,
+    "return_mask_composite": False,
+    "CLIP_stop_at_last_layers": 1,
 }
 
 
@@ -206,8 +222,12 @@ class FakeWebUI:
         grid = [result] * bool(p["save_images"] and p["batch_size"] > 1)
         images = grid + each * p["batch_size"] + maps if p["send_images"] and fault != "interrupt_loading" else []
         info = {
-            "sd_model_name": checkpoint, "sd_model_hash": self._entry(checkpoint)["hash"], "seed": p["seed"],
-            "sampler_name": sampler, "extra_generation_params": extras, "index_of_first_image": len(grid),
+            "sd_model_name": checkpoint,
+            "sd_model_hash": self._entry(checkpoint)["hash"],
+            "seed": p["seed"],
+            "sampler_name": sampler,
+            "extra_generation_params": extras,
+            "index_of_first_image": len(grid),
             "job_timestamp": self.state["job_timestamp"],
             "version": {"forge": "f2.0.1v1.10.1", "reforge": "f1.0.0v2"}.get(self.flavour, f"v{self.flavour}.0"),
         }

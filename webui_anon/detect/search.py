@@ -17,12 +17,13 @@ from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet, no_rows, 
 from webui_anon.detect.passes import Network, View, scan, slanted, views_of
 from webui_anon.runtime.threads import ordered_map
 
-_YUNET_HINT, _YUNET_TINY, _YUNET_SURE = 0.35, 0.6, 0.8
+_YUNET_HINT, _YUNET_FAINT, _YUNET_TINY, _YUNET_SURE = 0.28, 0.38, 0.6, 0.8
 _CENTERFACE_FLOOR, _CENTERFACE_TINY, _CENTERFACE_SURE = 0.17, 0.25, 0.4
 _TINY_PX = 17  # below this, weak boxes are mostly noise and a second look adds nothing
+_SMALL_PX, _SMALL_FAVOUR = 30, 0.15  # a small face scores less, and a small false patch does little harm
 _LARGE_PX = 60  # above this a true face scores well somewhere, and a false patch spoils the picture
 _LOOK_PX, _LOOK_FACE_PX = 96, 44
-_VIDEO_LOOK = 1.2
+_CLEAR_LOOK = 1.2
 _SLANT_SHARE = 0.25
 _ALL_TURNS = range(4)
 
@@ -102,10 +103,12 @@ class FaceFinder:
         doubtful += [(strongest(np.vstack([quick[turn] for turn in others])), 0.95)]
         for index, (rows, least) in enumerate(doubtful):
             # Frame after frame, a hand gets many chances to pass for a face, and a real face many to be clear.
-            needed = max(least, _VIDEO_LOOK) if index and effort != "full" else least
+            needed = _CLEAR_LOOK if index and effort != "full" else least
             fresh = rows[(extent(rows).max(1) >= _TINY_PX) & ~_overlaps(rows, kept)]
-            confirmed = [self.look_near(image, _face(row))[0] >= needed for row in fresh]
-            kept = np.vstack([kept, fresh[np.array(confirmed, bool)]])
+            looks = np.array([self.look_near(image, _face(row))[0] for row in fresh])
+            looks = looks + _SMALL_FAVOUR * (extent(fresh).max(1) < _SMALL_PX)
+            faint = (fresh[:, SCORE] < _YUNET_FAINT) & (index > 0)
+            kept = np.vstack([kept, fresh[looks >= np.where(faint, _CLEAR_LOOK, needed)]])
         return self._faces(kept, image.shape)
 
     @staticmethod

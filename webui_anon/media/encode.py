@@ -66,6 +66,11 @@ def _encoder(layout: Layout, muxer: str, crf: int) -> tuple[str, dict[str, str]]
     if muxer == "webm":
         options = {"crf": str(round(crf * 1.2)), "b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"}
         return "libvpx-vp9", options | {"lag-in-frames": "0", "lossless": str(int(crf == 0))}
+    if muxer == "avi" and layout.codec != "h264" and layout.sampling.bits == 8:
+        # AVI has no timestamps, and readers guess those of H.264 a frame late.
+        step = str(max(crf // 8, 1))
+        small = layout.codec != "mjpeg" and layout.sampling.chroma_step == 2 and not layout.sampling.full_range
+        return "mpeg4" if small else "mjpeg", {"qmin": step, "qmax": step, "strict": "unofficial", "b": "200M"}
     if layout.codec == "hevc" and layout.sampling.bits == 10 and not layout.field_order:
         # Few players take 10-bit H.264, and all that play a phone's HDR take this.
         params = f"log-level=none:bframes=0:info=0:lossless={int(crf == 0)}"

@@ -1,5 +1,6 @@
 """Read video through PyAV, one frame at a time, with the exact times at which frames are shown."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,7 +25,6 @@ MAX_VIDEO_PIXELS = 8192 * 4608
 _SAFE = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,dv,mxf", "protocol_whitelist": "file"}
 _BT709, _FULL_RANGE, _LIMITED_RANGE = 1, 2, 1
 _BOTTOM_FIRST = (3, 5)  # FFmpeg's field orders BB and BT
-_SHORTFALL_S = 0.3
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class VideoClip:
             stream = _main_stream(container)
             if stream.width * stream.height > MAX_VIDEO_PIXELS:
                 raise MediaError(f"{stream.width}x{stream.height} is larger than the limit, 8K")
-            _check_whole(container, stream, path.stat().st_size)
+            _check_whole(container, stream, path)
             first = next(container.decode(stream), None)
             if first is None:
                 raise MediaError("holds no frame that can be decoded")
@@ -84,10 +84,8 @@ class VideoClip:
         sampling = layout.sampling
         usual = max(round(1 / (layout.rate * layout.time_base)), 1)
         last_pts: int | None = None
-        for index, decoded in enumerate(self._decoded()):
-            pts = decoded.best_effort_timestamp
-            if pts is None:
-                pts = 0 if last_pts is None else last_pts + usual
+        for index, (decoded, given) in enumerate(self._decoded()):
+            pts = given if given is not None else 0 if last_pts is None else last_pts + usual
             last_pts = pts = pts if last_pts is None else max(pts, last_pts + 1)  # no container takes a repeat
             frame = decoded
             name = frame.format.name.replace("yuvj", "yuv")
@@ -104,25 +102,24 @@ class VideoClip:
             planes = [self._turn(plane) for plane in plane_arrays(frame, sampling)]
             yield YuvFrame(index, float(pts * layout.time_base), pts, decoded.duration or usual, planes, sampling)
 
-    def _decoded(self) -> Iterator[av.VideoFrame]:
+    def _decoded(self) -> Iterator[tuple[av.VideoFrame, int | None]]:
         with self._opened() as container:
             stream = _main_stream(container)
             stream.codec_context.thread_count, stream.thread_type = min(WORKERS, 4), "AUTO"
-            count, end_s = 0, 0.0
-            for packet in container.demux():
-                time = packet.pts if packet.pts is not None else packet.dts
-                if time is not None and packet.time_base:
-                    end_s = max(end_s, float((time + (packet.duration or 0)) * packet.time_base))
-                if packet.stream is not stream:
-                    continue
-                for frame in stream.decode(packet):
+            # An AVI stores no times, only a slot per frame, and FFmpeg's guesses at them wander with B-frames.
+            slots: deque[int | None] = deque()
+            avi, count, end = container.format.name == "avi", 0, 0
+            for packet in container.demux(stream):
+                end = max(end, (packet.dts or 0) + (packet.duration or 1))
+                if avi and packet.size:
+                    slots.append(packet.dts)
+                for frame in packet.decode():
                     if frame.is_corrupt:
                         raise MediaError(f"damaged or cut short at frame {count}")
                     count += 1
-                    yield frame
-            promised_s = _promised_seconds(container, stream)
-            if end_s < promised_s - max(_SHORTFALL_S, 2 / float(self.layout.rate)):
-                raise MediaError(f"cut short: it ends at {end_s:.1f} s of the {promised_s:.1f} s that it promises")
+                    yield frame, slots.popleft() if slots else frame.best_effort_timestamp
+            if avi and end < stream.frames - 2:  # its index is at the end, and gone
+                raise MediaError(f"cut short: it holds {end} of its {stream.frames} frames")
 
     def write(self, path: Path, edits: Iterable[Edit]) -> None:
         with self._opened() as source:
@@ -141,20 +138,25 @@ def _main_stream(container: InputContainer) -> av.VideoStream:
     return stream
 
 
-def _check_whole(container: InputContainer, stream: av.VideoStream, size: int) -> None:
+def _check_whole(container: InputContainer, stream: av.VideoStream, path: Path) -> None:
     """Refuse at once what the file's own structure shows to be cut short."""
-    entries = stream.index_entries
+    entries, size = stream.index_entries, path.stat().st_size
+    if container.format.name.startswith("matroska") and _matroska_length(path) > size:
+        raise MediaError(f"cut short: it has {size} of its {_matroska_length(path)} bytes")
     if len(entries) and entries[len(entries) - 1].pos + entries[len(entries) - 1].size > size:
         raise MediaError("cut short: its index lists frames beyond the end of the file")
     if container.format.name == "mpegts" and all(size % packet for packet in (188, 192, 204)):
         raise MediaError("cut short: it ends in the middle of a packet")
 
 
-def _promised_seconds(container: InputContainer, stream: av.VideoStream) -> float:
-    """The length in the header, for the formats whose index cannot show a missing end."""
-    if container.format.name == "avi":
-        return float(stream.frames * (stream.time_base or 0))
-    return (container.duration or 0) / av.time_base if container.format.name.startswith("matroska") else 0
+def _matroska_length(path: Path) -> int:
+    """The size that a Matroska file gives for itself; 0 for one recorded as a stream, which gives none."""
+    with path.open("rb") as file:
+        _, _, after = (head := file.read(256)).partition(b"\x18\x53\x80\x67")  # the Segment element
+    width = 9 - after[0].bit_length() if after else 0
+    unknown = (1 << 7 * width) - 1
+    length = int.from_bytes(after[:width]) & unknown
+    return 0 if length == unknown else len(head) - len(after) + width + length
 
 
 def _layout(

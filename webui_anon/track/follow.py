@@ -22,6 +22,7 @@ _SURE_SCORE, _BIRTH_SCORE = 0.82, 0.3
 _BIRTH_LOOK = 0.6
 _FOLLOW_LOOK, _WEAK_FOLLOW_LOOK = 0.45, 0.9  # it takes little to keep a face that was once clear
 _GAP_S = 3.0
+_FARTHEST = 2  # face sizes that a face may move unseen
 _MESH_ALONE_S = 1.0  # how long the mesh may carry a track that no detector confirms
 _STILL = 1.5  # mean grey levels
 _EMBED_EVERY = 3  # frames
@@ -119,20 +120,40 @@ class Tracker:
                 seen.append(face)
             elif face and not lead.stood_alone:
                 self._leads.remove(lead)  # it was only ever a second box on another track's face
-        # A detection too far from any forecast is still the face that a track's own look has found.
+        # A detection too far from any forecast may still be the face that a track's own look has found.
         fresh = [face for face in fresh if not self._is_taken(face, seen)]
-        births = [face for face in ordered_map(lambda face: self._birth(step, face), fresh) if face]
-        seen += births
-        for face in births:
-            lead = _Lead(Track(sure=_is_sure(face)), face, step.sketch, now, now)
-            self._look_back(lead)
-            self.tracks.append(lead.track)
-            self._leads.append(lead)
-            advanced.append((lead, face))
+        lost = [lead for lead in self._leads if lead.track.sure and all(lead is not each for each, _ in advanced)]
+        for face in filter(None, ordered_map(lambda face: self._birth(step, face), fresh)):
+            seen.append(face)
+            advanced.append((self._reclaimed(face, lost) or self._started(face, step), face))
         others = _boxes([lead.expected(frame.index) for lead in self._leads])
         for _ in ordered_map(lambda pair: self._advance(*pair, step, others), advanced):
             pass
         self._recent.append((step, seen))
+
+    @staticmethod
+    def _reclaimed(face: Face, lost: list[_Lead]) -> _Lead | None:
+        """The lost track that can have got to a clear new face by now, if any. It is taken off the list."""
+
+        def strain(lead: _Lead) -> float:
+            size = longer_side(lead.last.box)
+            reach = size * min(1 + 0.1 * (face.frame - lead.last.frame), _FARTHEST)
+            distance = float(np.linalg.norm(centre(face.box) - centre(lead.expected(face.frame).box)))
+            return max(distance / reach, abs(np.log2(longer_side(face.box) / size)) / 0.6)
+
+        nearest = min(lost, key=strain, default=None)
+        if nearest is None or strain(nearest) > 1 or not _is_sure(face):
+            return None
+        lost.remove(nearest)
+        return nearest
+
+    def _started(self, face: Face, step: Step) -> _Lead:
+        now = step.frame.time_s or 0
+        lead = _Lead(Track(sure=_is_sure(face)), face, step.sketch, now, now)
+        self._look_back(lead)
+        self.tracks.append(lead.track)
+        self._leads.append(lead)
+        return lead
 
     def _match(self, found: list[Face], frame: int) -> tuple[dict[_Lead, Face], list[Face]]:
         if not found or not self._leads:

@@ -3,7 +3,8 @@
 import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from functools import cached_property
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -13,9 +14,12 @@ from webui_anon.track.follow import Track
 
 SURELY_SAME: dict[AgeGroup, float] = {"infant": 0.3, "child": 0.38, "teen": 0.45, "adult": 0.5, "senior": 0.48}
 """Embedding distances that about one pair of strangers in a thousand comes under, in each age group."""
-_SURELY_OTHER = 0.14  # this much further, and a track has changed person
+_SURELY_OTHER = 0.1  # this much further, and a track has changed person
 _FAVOUR = 0.08  # how much nearer another person must be than the one whom the track was showing
 _LEAST_PX, _MOST_YAW_DEG = 36, 40  # beyond these an embedding says little
+
+
+AgeOf = Callable[[Array], AgeGroup]
 
 
 @dataclass(eq=False)
@@ -27,25 +31,34 @@ class _Piece:
     embeddings: list[Array]
     telling: list[Array]
     """Those of the embeddings that come from a large enough, not too turned face."""
+    person: "_Person | None" = None
 
-    @property
+    @cached_property
     def seen(self) -> tuple[int, int]:
-        frames = [face.frame for face in self.faces if not face.bridged] or [self.faces[0].frame]
-        return frames[0], frames[-1]
+        """The first and last frame with a sighting; an empty span if there is none."""
+        frames = [face.frame for face in self.faces if not face.bridged]
+        return (frames[0], frames[-1]) if frames else (self.faces[0].frame, -1)
 
 
 @dataclass(eq=False)
 class _Person:
-    number: int
     pieces: list[_Piece] = field(default_factory=list)
-    until: int = -1
     total: Array | float = 0
     count: int = 0
 
     def add(self, piece: _Piece) -> None:
+        piece.person = self
         self.pieces.append(piece)
-        self.until = max(self.until, piece.seen[1])
         self.total, self.count = sum(piece.telling, self.total), self.count + len(piece.telling)
+
+    def can_be_in(self, piece: _Piece) -> bool:
+        """Nobody is in two places at once."""
+        first, last = piece.seen
+        return not any(other.seen[0] <= last and first <= other.seen[1] for other in reversed(self.pieces))
+
+    @property
+    def embedding(self) -> Array:
+        return np.asarray(self.total / self.count)
 
 
 def _is_telling(face: Face) -> bool:
@@ -58,66 +71,76 @@ def _pieces(number: int, track: Track, faces: list[Face]) -> list[_Piece]:
     pieces = []
     for start, stop in pairwise([first, *track.doubts, faces[-1].frame + 1]):
         inside = frames[bisect.bisect_left(frames, start) : bisect.bisect_left(frames, stop)]
+        every = [track.embeddings[frame] for frame in inside]
         telling = [track.embeddings[frame] for frame in inside if _is_telling(faces[frame - first])]
-        pieces.append(
-            _Piece(number, faces[start - first : stop - first], [track.embeddings[f] for f in inside], telling)
-        )
+        pieces.append(_Piece(number, faces[start - first : stop - first], every, telling))
     return pieces
 
 
-def _who(
-    piece: _Piece, before: _Person | None, people: list[_Person], age_of: Callable[[Array], AgeGroup]
-) -> _Person | None:
-    """Nobody is in two places at once, and in doubt a new track is a new person."""
-    start = piece.seen[0]
-    if before and before.until >= start and before.pieces[-1].track != piece.track:
-        before = None  # another track has turned out to be that person
+def _anchors(pieces: list[_Piece]) -> list[_Piece]:
+    """The pieces that say who a track shows. One odd frame, such as a hand over the face, says too little."""
+    return [piece for piece in pieces if len(piece.telling) > 1] or [max(pieces, key=lambda p: len(p.telling))]
+
+
+def _who(piece: _Piece, before: _Person | None, people: list[_Person], age_of: AgeOf) -> _Person | None:
+    """``before`` is whom the track showed until now. In doubt, anyone else is a new person."""
     if not piece.telling:
-        return before
+        return None
     embedding = np.mean(piece.telling, 0)
     limit = SURELY_SAME[age_of(embedding)]
     costs = {}
-    for person in people:
-        if person.count and (person is before or person.until < start):
-            known = np.asarray(person.total / person.count)
-            distance = float(np.linalg.norm(known - embedding))
-            # One odd frame, such as a hand over the face, must not give someone a new face.
-            if person is before and (distance < limit + _SURELY_OTHER or len(piece.telling) < 2):
-                costs[person] = distance - _FAVOUR
-            elif distance < min(limit, SURELY_SAME[age_of(known)]):
-                costs[person] = distance
-    if before and not before.count:
-        return before
-    return min(costs, key=costs.__getitem__, default=None)
+    for person in (person for person in people if person.count):
+        distance = float(np.linalg.norm(person.embedding - embedding))
+        if person is before and distance < limit + _SURELY_OTHER:
+            costs[person] = distance - _FAVOUR
+        elif distance < limit and distance < SURELY_SAME[age_of(person.embedding)]:
+            costs[person] = distance
+    return next((person for person in sorted(costs, key=costs.__getitem__) if person.can_be_in(piece)), None)
 
 
-def people_in(
-    tracks: list[tuple[Track, list[Face]]], age_of: Callable[[Array], AgeGroup]
-) -> tuple[list[Face], dict[int, Array]]:
-    """Number every face's track and person. Also returns the mean embedding of each person who has one.
+def _fill_in(pieces: list[_Piece]) -> None:
+    """Give each remaining piece of a track to the person before it or, failing that, after it."""
+    for order in (pieces, pieces[::-1]):
+        for neighbour, piece in pairwise(order):
+            if not piece.person and neighbour.person and neighbour.person.can_be_in(piece):
+                piece.telling = []  # too few to be trusted with the person's embedding
+                neighbour.person.add(piece)
+    stranger = _Person()
+    for piece in pieces:
+        if not piece.person:
+            stranger.add(piece)
+
+
+def people_in(tracks: list[tuple[Track, list[Face]]], age_of: AgeOf) -> tuple[list[Face], dict[int, Array]]:
+    """Number every face's track and person. Also returns the mean embedding of each person who has a mesh.
 
     Each track comes with its faces, bridged and without gaps. One that changes person becomes two.
     """
-    pieces = [piece for number, (track, faces) in enumerate(tracks) for piece in _pieces(number, track, faces)]
+    by_track = [_pieces(number, track, faces) for number, (track, faces) in enumerate(tracks)]
     people: list[_Person] = []
-    showing: dict[int, tuple[_Person, int]] = {}
-    numbered, count = [], 0
-    for piece in sorted(pieces, key=lambda piece: piece.seen[0]):
-        before, number = showing.get(piece.track, (None, 0))
-        person = _who(piece, before, people, age_of)
+    showing: dict[int, _Person] = {}
+    for piece in sorted((piece for pieces in by_track for piece in _anchors(pieces)), key=lambda piece: piece.seen[0]):
+        person = _who(piece, showing.get(piece.track), people, age_of)
         if person is None:
-            people.append(person := _Person(len(people)))
-        if person is not before:
-            number, count = count, count + 1
+            people.append(person := _Person())
         person.add(piece)
-        showing[piece.track] = person, number
-        numbered += [replace(face, track=number, person=person.number) for face in piece.faces]
+        showing[piece.track] = person
+    for pieces in by_track:
+        _fill_in(pieces)
+
+    runs = [list(run) for pieces in by_track for _, run in groupby(pieces, lambda piece: piece.person)]
+    numbers: dict[_Person, int] = {}
+    numbered = []
+    for track, run in enumerate(sorted(runs, key=lambda run: run[0].seen[0])):
+        assert run[0].person
+        number = numbers.setdefault(run[0].person, len(numbers))
+        numbered += [replace(face, track=track, person=number) for piece in run for face in piece.faces]
 
     embeddings = {}
-    for person in people:
+    for person, number in numbers.items():
         # A mesh that was interpolated, or found on the way back in time, has no embedding of its own.
         own = [embedding for piece in person.pieces for embedding in piece.embeddings]
-        nearby = own or list(tracks[person.pieces[0].track][0].embeddings.values())
+        nearby = own or [each for piece in person.pieces for each in tracks[piece.track][0].embeddings.values()]
         if nearby:
-            embeddings[person.number] = np.asarray(person.total / person.count) if person.count else np.mean(nearby, 0)
+            embeddings[number] = person.embedding if person.count else np.mean(nearby, 0)
     return numbered, embeddings
