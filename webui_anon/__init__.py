@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from webui_anon.bench.run import Benchmark, BenchResult, benchmark
     from webui_anon.core.errors import AnonError, ConfigError, MediaError, ModelError, NoFaceError, WebUIError
     from webui_anon.core.faces import Face
     from webui_anon.core.landmarks import Landmarks, Part, Pose
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 __all__ = [
     "AnonError",
     "Anonymizer",
+    "BenchResult",
+    "Benchmark",
     "ConfigError",
     "Face",
     "FaceResult",
@@ -35,8 +38,9 @@ __all__ = [
     "WebUIError",
     "anonymize",
     "anonymize_image",
+    "benchmark",
 ]
-_HOMES = ("core.errors", "settings.model", "core.landmarks", "pipeline.results", "pipeline.anonymizer")
+_HOMES = ("core.errors", "settings.model", "core.landmarks", "pipeline.results", "pipeline.anonymizer", "bench.run")
 
 
 def __getattr__(name: str) -> Any:

@@ -97,6 +97,40 @@ def models(
     raise typer.Exit(0 if good else 2)
 
 
+@app.command()
+@with_settings(["models"])
+def bench(
+    original: Annotated[Path, typer.Argument(help="A file or folder of photos or video.")],
+    anonymized: Annotated[list[Path], typer.Argument(help="What any tool made of it. Several are shown side by side.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the results go.")] = Path(
+        "bench"
+    ),
+    recognizer: Annotated[
+        str | None, typer.Option(metavar="FILE.onnx", help="Judge identity with this ArcFace-style model.")
+    ] = None,
+    pictures: Annotated[
+        bool, typer.Option("--pictures", help="Also draw comparisons, which hold ORIGINAL faces.")
+    ] = False,
+    debug: Debug = False,
+    **flags: Any,
+) -> None:
+    """Measure privacy and what is kept: writes summary.json, faces.csv and report.html.
+
+    Exit 0: measured, whatever was found. 1: some files could not be compared. 2: bad usage.
+    """
+    from webui_anon.cli.console import DownloadBar, session
+    from webui_anon.settings.load import load_settings
+
+    with session(debug):
+        from webui_anon.bench.run import Benchmark
+        from webui_anon.cli.bench import run_benchmark
+        from webui_anon.pipeline.anonymizer import Anonymizer
+
+        anonymizer = Anonymizer(load_settings(flags), download_bar=DownloadBar)
+        code = run_benchmark(Benchmark(original, recognizer, anonymizer), anonymized, output, pictures=pictures)
+    raise typer.Exit(code)
+
+
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we spread the work ourselves, and its pool is slow to start
     app(prog_name="webui-anon")

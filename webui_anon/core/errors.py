@@ -28,3 +28,12 @@ class WebUIError(AnonError):
         super().__init__(message)
         self.retry = retry
         """Whether the same face, asked for again, may well succeed."""
+
+
+def reason_of(error: Exception) -> str:
+    """Why a file failed, in one line."""
+    if isinstance(error, AnonError):
+        return str(error)
+    if isinstance(error, OSError):
+        return error.strerror or str(error)
+    return f"unexpected {type(error).__name__}: {error} (--debug shows where)"

@@ -10,6 +10,7 @@ import typer
 from webui_anon.fitting.attributes import fit_attributes
 from webui_anon.fitting.donors import read_donors
 from webui_anon.fitting.shape import fit_shapes, fit_template
+from webui_anon.fitting.strangers import fit_strangers
 from webui_anon.fitting.texture import fit_textures
 from webui_anon.pipeline.models import Models
 from webui_anon.runtime.shipped import DATA_FOLDER
@@ -24,11 +25,12 @@ def fit(
     """Fit the shipped statistics. Nothing in the fit is random."""
     donors = read_donors(folder, Models(ModelStore(models)))
     print(f"{len(donors)} pictures take a mesh")
-    template = fit_template(donors)
+    template, attributes = fit_template(donors), fit_attributes(donors)
     fits = {
         "template": asdict(template),
         "appearance": fit_shapes(donors, template) | fit_textures(donors, template),
-        "attributes": asdict(fit_attributes(donors)),
+        "attributes": asdict(attributes),
+        "strangers": asdict(fit_strangers(donors, attributes)),
     }
     output.mkdir(parents=True, exist_ok=True)
     for name, arrays in fits.items():

@@ -33,7 +33,11 @@ def _logistic(features: Array, classes: Array) -> Array:
 
 def fit_attributes(donors: list[Donor]) -> Attributes:
     embeddings = np.array([donor.embedding for donor in donors], float)
+    design = np.column_stack([embeddings, np.ones(len(donors))])
+    roots = np.sqrt([donor.age_years for donor in donors])
+    years = np.linalg.solve(design.T @ design + _RIDGE * np.eye(design.shape[1]), design.T @ roots)
     return Attributes(
         _logistic(embeddings, np.array([AGE_GROUPS.index(donor.age_group) for donor in donors])),
         _logistic(embeddings, np.array([GENDERS.index(donor.gender) for donor in donors])),
+        years.astype(np.float32),
     )

@@ -31,6 +31,8 @@ class Donor:
     embedding: Array
     age_group: AgeGroup
     gender: Gender
+    age_years: float
+    """The middle of the labelled range."""
 
 
 def read_donors(folder: Path, models: Models) -> list[Donor]:
@@ -44,6 +46,8 @@ def read_donors(folder: Path, models: Models) -> list[Donor]:
         if landmarks is None:
             return None
         gender: Gender = "female" if labels[name]["gender"] == "Female" else "male"
-        return Donor(image, landmarks, models.embed(image, landmarks), _AGE_GROUPS[labels[name]["age"]], gender)
+        age = labels[name]["age"]
+        years = float(np.mean([int(end) for end in age.replace("+", "-79").split("-")])) + 0.5
+        return Donor(image, landmarks, models.embed(image, landmarks), _AGE_GROUPS[age], gender, years)
 
     return [donor for donor in ordered_map(read, sorted(labels)) if donor]

@@ -1,9 +1,11 @@
-"""An array as a clip of one frame."""
+"""Footage that is no file: an array, and other footage at another size."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from webui_anon.core.arrays import Image
+from webui_anon.core.clip import Footage
+from webui_anon.core.geometry import resize
 from webui_anon.media.page import Page
 
 
@@ -14,3 +16,18 @@ class ArrayClip:
 
     def frames(self) -> Iterator[Page]:
         yield Page(0, None, self.image, "RGB")
+
+
+@dataclass(frozen=True)
+class ResizedFootage:
+    source: Footage
+    size: tuple[int, int]
+
+    @property
+    def frame_count(self) -> int | None:
+        return self.source.frame_count
+
+    def frames(self) -> Iterator[Page]:
+        return (
+            Page(frame.index, frame.time_s, resize(frame.pixels, self.size), "RGB") for frame in self.source.frames()
+        )

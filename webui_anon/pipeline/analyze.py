@@ -9,12 +9,16 @@ from webui_anon.core.clip import Frame
 from webui_anon.core.faces import Face
 from webui_anon.pipeline.models import Models
 from webui_anon.recognize.attributes import shipped_attributes
+from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.runtime.threads import WORKERS, ordered_map
 from webui_anon.track.follow import Tracker
-from webui_anon.track.gaps import bridged
+from webui_anon.track.gaps import bridged, steady_meshes
 from webui_anon.track.people import people_in
 from webui_anon.track.schedule import ROUTINE_EVERY, Step, schedule
 from webui_anon.track.smooth import smoothed
+
+_FALSE_MERGES = 0.002
+"""The share of pairs of strangers in a clip who would get one face, if they are never seen together."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,13 @@ class Analysis:
         return dict(people)
 
 
-def analyze(frames: Iterable[Frame], models: Models) -> Analysis:
+def _sure_limit(embedding: Array) -> float:
+    return shipped_strangers().threshold(shipped_attributes()(embedding)[0], _FALSE_MERGES)
+
+
+def analyze(frames: Iterable[Frame], models: Models, *, as_measured: bool = False) -> Analysis:
+    """``as_measured`` leaves every mesh as the network gave it, for those who measure rather than render."""
+
     def searched(step: Step) -> tuple[Step, list[Face]]:
         if step.areas is not None and not len(step.areas):
             return step, []
@@ -55,10 +65,10 @@ def analyze(frames: Iterable[Frame], models: Models) -> Analysis:
 
     tracks = []
     for track in tracker.tracks:
-        faces = smoothed(bridged(track, tracker.shot_starts, times_s)) if times_s else track.faces
-        tracks.append((track, faces))
+        faces = bridged(track, tracker.shot_starts, times_s) if times_s else track.faces
+        tracks.append((track, smoothed(steady_meshes(faces)) if times_s and not as_measured else faces))
         track.faces = []  # the raw meshes are as large again as the smoothed ones
-    faces, embeddings = people_in(tracks, lambda embedding: shipped_attributes()(embedding)[0])
+    faces, embeddings = people_in(tracks, _sure_limit)
     by_frame: list[list[Face]] = [[] for _ in range(count)]
     for face in sorted(faces, key=lambda face: face.track):
         by_frame[face.frame].append(face)

@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from webui_anon.core.errors import AnonError, MediaError
+from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.media.files import open_clip
 from webui_anon.pipeline.analyze import Analysis
 from webui_anon.pipeline.clips import ClipJob, Context
@@ -58,7 +58,7 @@ class FileRunner:
         except CancelledError:
             raise
         except Exception as error:
-            reason = _reason(error)
+            reason = reason_of(error)
             log.debug(f"{source.name} failed", exc_info=True)
         try:
             return stored([FaceResult(face, "none", "failed", reason) for face in analysis.faces], reason=reason)
@@ -77,11 +77,3 @@ class FileRunner:
                     f"{target} exists and was not written by webui-anon; move it, or choose another output"
                 )
             target.unlink()
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, AnonError):
-        return str(error)
-    if isinstance(error, OSError):
-        return error.strerror or str(error)
-    return f"unexpected {type(error).__name__}: {error} (--debug shows where)"

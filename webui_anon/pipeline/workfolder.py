@@ -9,6 +9,7 @@ import json
 import platform
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -26,6 +27,14 @@ _LIBRARIES = ("webui-anon", "numpy", "pillow", "av", "onnxruntime", "ai-edge-lit
 
 def work_folder_of(output: Path) -> Path:
     return output.with_name(output.name + ".work")
+
+
+def selecting_recognizer(output: Path) -> str | None:
+    """The recognizer that passed or rejected the faces in an output file or folder, if its records name one."""
+    for folder in (output.resolve(), *output.resolve().parents)[:-1]:
+        with suppress(OSError, ValueError):
+            return json.loads((work_folder_of(folder) / "manifest.json").read_bytes()).get("selected_by")
+    return None
 
 
 def sha256_of(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Apparent age group and gender, read from an identity embedding by two linear classifiers."""
+"""Apparent age group and gender, read from an identity embedding by linear models."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -12,14 +12,19 @@ from webui_anon.runtime.shipped import load_arrays
 
 @dataclass(frozen=True)
 class Attributes:
-    """Each array is (129, classes): weights, then a row of intercepts."""
+    """Each classifier is (129, classes): weights, then a row of intercepts."""
 
     age_weights: Array
     gender_weights: Array
+    year_weights: Array
+    """(129,), to the square root of the age."""
 
     def __call__(self, embedding: Array) -> tuple[AgeGroup, Gender]:
         features = np.append(embedding, 1)
         return AGE_GROUPS[(features @ self.age_weights).argmax()], GENDERS[(features @ self.gender_weights).argmax()]
+
+    def age_years(self, embedding: Array) -> float:
+        return max(float(np.append(embedding, 1) @ self.year_weights), 0) ** 2
 
 
 @cache

@@ -87,6 +87,10 @@ def to_onnx(content: bytes) -> bytes:
 class DlibResNet:
     """128 numbers per face, compared by Euclidean distance."""
 
+    name = "dlib ResNet"
+    by_cosine = False
+    fixed_threshold = 0.6
+
     def __init__(self, content: bytes) -> None:
         self._net = OnnxNet(to_onnx(content))
 

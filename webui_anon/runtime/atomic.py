@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from webui_anon.core.errors import ConfigError
+
 PARTIAL_PREFIX = ".webui-anon-partial-"
 
 
@@ -23,6 +25,14 @@ def atomic_path(target: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def make_folder(folder: Path) -> None:
+    """Make a folder that a user named, before any work is done for it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+
+
 def write_text(target: Path, text: str) -> None:
     with atomic_path(target) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")  # a file name may not be UTF-8

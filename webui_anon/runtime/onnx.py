@@ -31,6 +31,7 @@ class OnnxNet:
         options.enable_mem_pattern = False  # a plan per input size only pays when sizes repeat
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self._input = self._session.get_inputs()[0].name
+        self.input_shape = self._session.get_inputs()[0].shape
         self._outputs = outputs and list(outputs)
 
     def __call__(self, batch: Array) -> list[Array]:

@@ -64,7 +64,7 @@ def bridged(track: Track, shot_starts: list[int], times_s: list[float]) -> list[
     faces = [*_beyond(seen[:4], range(max(start, shot.start), first)), seen[0]]
     for before, after in pairwise(seen):
         faces += [*_between(before, after), after]
-    return _steady_meshes([*faces, *_beyond(seen[:-5:-1], range(last + 1, min(stop, shot.stop)))])
+    return [*faces, *_beyond(seen[:-5:-1], range(last + 1, min(stop, shot.stop)))]
 
 
 def mesh_runs(faces: list[Face]) -> Iterator[tuple[bool, slice]]:
@@ -76,7 +76,7 @@ def mesh_runs(faces: list[Face]) -> Iterator[tuple[bool, slice]]:
         at += length
 
 
-def _steady_meshes(faces: list[Face]) -> list[Face]:
+def steady_meshes(faces: list[Face]) -> list[Face]:
     """Keep a face from blinking between surrogate and patch: fill in short losses of the mesh, drop short finds."""
     for meshed, run in list(mesh_runs(faces)):
         if not meshed and run.start > 0 and run.stop < len(faces) and run.stop - run.start <= _MESH_GAP_FRAMES:

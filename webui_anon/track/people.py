@@ -9,17 +9,16 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.faces import AgeGroup, Face
+from webui_anon.core.faces import Face
 from webui_anon.track.follow import Track
 
-SURELY_SAME: dict[AgeGroup, float] = {"infant": 0.3, "child": 0.38, "teen": 0.45, "adult": 0.5, "senior": 0.48}
-"""Embedding distances that about one pair of strangers in a thousand comes under, in each age group."""
-_SURELY_OTHER = 0.1  # this much further, and a track has changed person
+_SURELY_OTHER = 0.12  # this much further, and a track has changed person
 _FAVOUR = 0.08  # how much nearer another person must be than the one whom the track was showing
 _LEAST_PX, _MOST_YAW_DEG = 36, 40  # beyond these an embedding says little
 
 
-AgeOf = Callable[[Array], AgeGroup]
+SureLimit = Callable[[Array], float]
+"""For an embedding, the distance that hardly any stranger of its age comes under. For infants it is small."""
 
 
 @dataclass(eq=False)
@@ -82,18 +81,18 @@ def _anchors(pieces: list[_Piece]) -> list[_Piece]:
     return [piece for piece in pieces if len(piece.telling) > 1] or [max(pieces, key=lambda p: len(p.telling))]
 
 
-def _who(piece: _Piece, before: _Person | None, people: list[_Person], age_of: AgeOf) -> _Person | None:
+def _who(piece: _Piece, before: _Person | None, people: list[_Person], limit_for: SureLimit) -> _Person | None:
     """``before`` is whom the track showed until now. In doubt, anyone else is a new person."""
     if not piece.telling:
         return None
     embedding = np.mean(piece.telling, 0)
-    limit = SURELY_SAME[age_of(embedding)]
+    limit = limit_for(embedding)
     costs = {}
     for person in (person for person in people if person.count):
         distance = float(np.linalg.norm(person.embedding - embedding))
         if person is before and distance < limit + _SURELY_OTHER:
             costs[person] = distance - _FAVOUR
-        elif distance < limit and distance < SURELY_SAME[age_of(person.embedding)]:
+        elif distance < limit and distance < limit_for(person.embedding):
             costs[person] = distance
     return next((person for person in sorted(costs, key=costs.__getitem__) if person.can_be_in(piece)), None)
 
@@ -111,7 +110,7 @@ def _fill_in(pieces: list[_Piece]) -> None:
             stranger.add(piece)
 
 
-def people_in(tracks: list[tuple[Track, list[Face]]], age_of: AgeOf) -> tuple[list[Face], dict[int, Array]]:
+def people_in(tracks: list[tuple[Track, list[Face]]], limit_for: SureLimit) -> tuple[list[Face], dict[int, Array]]:
     """Number every face's track and person. Also returns the mean embedding of each person who has a mesh.
 
     Each track comes with its faces, bridged and without gaps. One that changes person becomes two.
@@ -120,7 +119,7 @@ def people_in(tracks: list[tuple[Track, list[Face]]], age_of: AgeOf) -> tuple[li
     people: list[_Person] = []
     showing: dict[int, _Person] = {}
     for piece in sorted((piece for pieces in by_track for piece in _anchors(pieces)), key=lambda piece: piece.seen[0]):
-        person = _who(piece, showing.get(piece.track), people, age_of)
+        person = _who(piece, showing.get(piece.track), people, limit_for)
         if person is None:
             people.append(person := _Person())
         person.add(piece)

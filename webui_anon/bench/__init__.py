@@ -1,0 +1,1 @@
+"""Measure any anonymizer's output against its input."""

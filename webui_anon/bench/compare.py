@@ -1,0 +1,156 @@
+"""One original file against one output: a row for every original face."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from webui_anon.bench import thesis
+from webui_anon.bench.metrics import compare_faces
+from webui_anon.bench.pixels import FacePixels, flicker
+from webui_anon.bench.readings import FileReading, Reader, Reading
+from webui_anon.core.arrays import Array, Image
+from webui_anon.core.clip import Footage, Frame
+from webui_anon.core.errors import MediaError
+from webui_anon.core.geometry import iou
+from webui_anon.core.recognizer import distance
+from webui_anon.media.files import open_clip
+from webui_anon.media.memory import ResizedFootage
+from webui_anon.runtime.threads import ordered_map
+
+State = Literal["paired", "covered", "unpaired", "unmeasurable"]
+"""A mesh on both sides; the detail is gone; no single face with a mesh is there; the original has no mesh."""
+
+_SHAPE_TOLERANCE = 0.03  # encoders round 1080 rows up to 1088
+
+
+@dataclass(eq=False)
+class Row:
+    file: str
+    original: Reading
+    anonymized: Reading | None
+    """The face that the thesis's rule maps to it, if exactly one."""
+    state: State
+    unchanged: bool
+    embedding: Array | None
+    """Of the output: at its own mesh if paired, else where the original's face was, as an attacker would look."""
+    distance: float | None
+    values: dict[str, float] = field(default_factory=dict)
+    unit: str = ""
+    """The person or track that confidence intervals resample."""
+    is_subject: bool = False
+    threshold: float | None = None
+
+    @property
+    def matches(self) -> bool | None:
+        return None if self.distance is None or self.threshold is None else self.distance < self.threshold
+
+    @property
+    def leaks(self) -> bool:
+        return self.unchanged or bool(self.matches)
+
+
+@dataclass(frozen=True)
+class FileComparison:
+    name: str
+    rows: list[Row]
+    detected_in_output: int
+    notes: list[str]
+
+
+Sketcher = Callable[[str, Frame, Image, list[Row], list[Reading]], None]
+"""Gets a frame, its output, its rows and the output's faces, to draw a comparison picture."""
+
+
+def _boxes(readings: list[Reading]) -> Array:
+    return np.array([each.face.box for each in readings]).reshape(-1, 4)
+
+
+def _partners(original: FileReading, output: FileReading, notes: list[str]) -> list[int]:
+    """For each original frame, the output's frame that shows the same moment."""
+    count, other = len(original.frames), len(output.frames)
+    if count == other:
+        return list(range(count))
+    if not original.times_s or not output.times_s:
+        raise MediaError(f"the original has {count} frames and the output {other}")
+    notes.append(f"has {other} frames for the original's {count}; frames were paired by time")
+    times, wanted = (np.array(each.times_s) - each.times_s[0] for each in (output, original))
+    if wanted[-1] > times[-1] + 0.2:
+        notes.append(f"ends at {times[-1]:.1f} s; the original's later frames were not compared")
+    return np.searchsorted((times[1:] + times[:-1]) / 2, wanted[wanted <= times[-1] + 0.2]).tolist()
+
+
+def _in_step(originals: Footage, outputs: Footage, partners: list[int]) -> Iterator[tuple[Frame, Frame]]:
+    remaining = outputs.frames()
+    other = next(remaining)
+    for frame, partner in zip(originals.frames(), partners, strict=False):
+        while other.index < partner:
+            other = next(remaining)
+        yield frame, other
+
+
+def _at_size_of(original: FileReading, clip: Footage, notes: list[str]) -> Footage:
+    size, wanted = next(clip.frames()).pixels.shape[1::-1], original.sizes[0]
+    if size == wanted:
+        return clip
+    if abs(size[0] * wanted[1] / (size[1] * wanted[0]) - 1) > _SHAPE_TOLERANCE:
+        raise MediaError(
+            f"the original is {wanted[0]}x{wanted[1]} and the output {size[0]}x{size[1]}: turned or cropped"
+        )
+    notes.append(f"is {size[0]}x{size[1]}, and was scaled to the original's {wanted[0]}x{wanted[1]}")
+    return ResizedFootage(clip, wanted)
+
+
+def compare_files(
+    name: str, original: FileReading, path: Path, reader: Reader, sketch: Sketcher | None
+) -> FileComparison:
+    notes: list[str] = []
+    clip = _at_size_of(original, open_clip(path), notes)
+    output, judge = reader.file(path, clip), reader.judge
+
+    def compare(pair: tuple[Frame, Frame]) -> list[tuple[Row, Array]]:
+        frame, other = pair
+        if frame.pixels.shape != other.pixels.shape:
+            raise MediaError(f"frame {frame.index} has another size in the output")
+        faces, candidates, rows = original.frames[frame.index], output.frames[other.index], []
+        for reading, index in zip(faces, thesis.mapped(_boxes(faces), _boxes(candidates)), strict=True):
+            partner = None if index is None else candidates[index]
+            pixels = FacePixels(frame.pixels, other.pixels, reading.face)
+            row = Row(name, reading, partner, _state(reading, partner, pixels), pixels.unchanged, None, None)
+            if reading.face.landmarks and reading.embedding is not None:
+                row.embedding = partner.embedding if partner and row.state == "paired" else None
+                if row.embedding is None:
+                    row.embedding = judge(other.pixels, reading.face.landmarks)
+                row.distance = distance(reading.embedding, row.embedding, by_cosine=judge.by_cosine)
+            if partner and row.state == "paired":
+                row.values = compare_faces(
+                    reading, partner, by_cosine=judge.by_cosine, fixed_threshold=judge.fixed_threshold
+                )
+                row.values["seam"] = pixels.seam
+            rows.append((row, pixels.thumbnails))
+        if sketch:
+            sketch(name, frame, other.pixels, [row for row, _ in rows], candidates)
+        return rows
+
+    rows: list[Row] = []
+    before: dict[int, Array] = {}
+    partners = _partners(original, output, notes)
+    for compared in ordered_map(compare, _in_step(open_clip(original.path), clip, partners)):
+        for row, thumbnails in compared:
+            if row.original.face.track in before and row.original.face.landmarks:
+                row.values["flicker"] = flicker(before[row.original.face.track], thumbnails)
+            rows.append(row)
+        before = {row.original.face.track: thumbnails for row, thumbnails in compared if row.original.face.landmarks}
+    return FileComparison(name, rows, sum(len(output.frames[index]) for index in partners), notes)
+
+
+def _state(original: Reading, partner: Reading | None, pixels: FacePixels) -> State:
+    if original.face.landmarks is None:
+        return "unmeasurable"
+    if pixels.covered:
+        return "covered"
+    # The thesis's rule knows no distance limit, so it would pair a lost face with one across the room.
+    there = partner and partner.face.landmarks and iou(original.face.box[None], partner.face.box[None])[0, 0] > 0.1
+    return "paired" if there else "unpaired"

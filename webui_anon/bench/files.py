@@ -1,0 +1,63 @@
+"""Pair each original file with its output, and say whose face a file is about."""
+
+import os.path
+from collections import Counter, defaultdict
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from webui_anon.bench.readings import FileReading, every
+from webui_anon.core.errors import ConfigError
+from webui_anon.core.geometry import centre, longer_side
+from webui_anon.pipeline.inputs import list_inputs
+
+_ADDED_ENDING = "_anonymized"  # deface's
+
+
+def media_in(source: Path, leave_out: list[Path]) -> dict[str, Path]:
+    found = list_inputs([source], [path.resolve() for path in leave_out])
+    return {each.name: each.path for each in found if not each.skipped_because}
+
+
+def pair_files(originals: dict[str, Path], outputs: dict[str, Path], *, single: bool) -> dict[str, str]:
+    """Original's name -> output's name: the same path or, if that is unambiguous, the same but for its ending."""
+    if single:
+        return dict(zip(originals, outputs, strict=False))
+
+    def stem(name: str) -> str:
+        return os.path.splitext(name)[0].removesuffix(_ADDED_ENDING)
+
+    pairs = {name: name for name in originals if name in outputs}
+    left: dict[str, list[str]] = defaultdict(list)
+    spare: dict[str, list[str]] = defaultdict(list)
+    for names, by_stem in ((originals, left), (outputs, spare)):
+        for name in names.keys() - pairs.keys():
+            by_stem[stem(name)].append(name)
+    pairs |= {names[0]: spare[key][0] for key, names in left.items() if len(names) == len(spare.get(key, ())) == 1}
+    if not pairs:
+        raise ConfigError(
+            f"No output has the name of an original (such as {next(iter(outputs))} and {next(iter(originals))}). "
+            "Give two files, or two folders with the same tree."
+        )
+    return dict(sorted(pairs.items()))
+
+
+def subjects(names: list[str]) -> dict[str, str]:
+    """File -> person, by the first folder level in which the files differ. Empty unless there are two such folders."""
+    folders = [PurePosixPath(name).parts[:-1] for name in names]
+    level = sum(1 for _ in takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False)))
+    people = {name: folder[level] for name, folder in zip(names, folders, strict=True) if len(folder) > level}
+    return people if len(set(people.values())) > 1 else {}
+
+
+def main_person(reading: FileReading) -> int | None:
+    """Who is seen most, counting a face by its size and by how central it is."""
+    weights: Counter[int] = Counter()
+    for each in every(reading):
+        if each.embedding is not None:
+            size, frame = longer_side(each.face.box), np.array(reading.sizes[each.face.frame])
+            weights[each.face.person] += round(
+                100 * size / (1 + 3 * np.linalg.norm(centre(each.face.box) - frame / 2) / size)
+            )
+    return weights.most_common(1)[0][0] if weights else None

@@ -1,0 +1,68 @@
+"""Everything that is read from one side alone, so that an original is analyzed once for any number of outputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from webui_anon.core.arrays import Array, Image
+from webui_anon.core.clip import Footage, Frame
+from webui_anon.core.faces import AgeGroup, Face, Gender
+from webui_anon.core.recognizer import Recognizer
+from webui_anon.media.files import open_clip
+from webui_anon.pipeline.analyze import analyze
+from webui_anon.pipeline.models import Models
+from webui_anon.recognize.attributes import shipped_attributes
+from webui_anon.runtime.threads import ordered_map
+
+CONFIDENCE = 0.5
+"""The thesis's. Fainter detections are mostly not faces, and would blur every count."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One face. All but ``face`` needs a mesh."""
+
+    face: Face
+    embedding: Array | None = None
+    """By the judging recognizer."""
+    age_group: AgeGroup | None = None
+    gender: Gender | None = None
+    age_years: float | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    """Race and emotion, where a model for them is loaded."""
+
+
+@dataclass(frozen=True)
+class FileReading:
+    path: Path
+    frames: list[list[Reading]]
+    times_s: list[float]
+    sizes: list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Reader:
+    models: Models
+    judge: Recognizer
+
+    def file(self, path: Path, clip: Footage | None = None) -> FileReading:
+        clip = clip or open_clip(path)
+        analysis = analyze(clip.frames(), self.models, as_measured=True)
+
+        def read(frame: Frame) -> tuple[list[Reading], tuple[int, int]]:
+            faces = [face for face in analysis.frames[frame.index] if face.score >= CONFIDENCE and not face.bridged]
+            return [self.face(frame.pixels, face) for face in faces], frame.pixels.shape[1::-1]
+
+        frames, sizes = zip(*ordered_map(read, clip.frames()), strict=True)
+        return FileReading(path, list(frames), analysis.times_s, list(sizes))
+
+    def face(self, image: Image, face: Face) -> Reading:
+        if face.landmarks is None:
+            return Reading(face)
+        own, attributes = self.models.embed(image, face.landmarks), shipped_attributes()
+        embedding = own if self.judge is self.models.embed else self.judge(image, face.landmarks)
+        return Reading(face, embedding, *attributes(own), attributes.age_years(own))
+
+
+def every(reading: FileReading) -> Iterator[Reading]:
+    return (each for frame in reading.frames for each in frame)
