@@ -113,7 +113,7 @@ def test_no_skin_and_no_eye_of_the_real_face_reaches_the_surrogate(models):
     """Scramble everything in the mask from the eyes to the nose, and nothing changes."""
     renderer, face = shipped_renderer(), meshed(models, collins())[0]
     mask = mask_of(face, "hull", collins().shape)
-    look = renderer.appearance.draw(1, "adult", "female", np.zeros(20), face.light)
+    look = renderer.appearance.draw(1, "adult", "female", np.zeros(20), 5)
     erased, scrambled = collins().copy(), collins().copy()
     erase(erased, mask)
     scrambled[98:130, 96:162] = np.random.default_rng(0).integers(0, 256, (32, 66, 3))
@@ -144,7 +144,7 @@ def test_the_renderer_takes_any_place_size_and_angle(models, x, y, scale, angle)
     mask = mask_of(face, "hull", collins().shape)
     if not mask.is_empty:
         light = renderer.lighting.measure(collins(), face.landmarks)
-        look = renderer.appearance.draw(1, "infant", "male", np.zeros(20), light)
+        look = renderer.appearance.draw(1, "infant", "male", np.zeros(20), 5)
         patch = renderer(collins(), collins(), face.landmarks, light, mask, look)
         assert (patch.shape, patch.dtype) == ((*mask.size[::-1], 3), np.uint8)
 

@@ -41,7 +41,8 @@ def test_no_upload_holds_a_recognizable_face(job, webui, models):
 def test_init_original_uploads_that_face_and_not_its_neighbour(job, webui, models):
     server = webui()
     job.add("a.png", pair())
-    assert job.run("--url", server.url, "--padding", 300, "--init", "original", "--seed", 1) == 0
+    assert job.run("--url", server.url, "--padding", 300, "--init", "original", "--seed", 1, "--attempts", 1) == 3
+    assert len(server.requests) == 2
     for request in server.requests:
         upload = pixels(request["init_images"][0])
         assert sorted(nearest(models, upload, each) < 0.35 for each in (collins(), hopper())) == [False, True]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from webui_anon.core.faces import Face
     from webui_anon.core.landmarks import Landmarks, Part, Pose
     from webui_anon.pipeline.anonymizer import Anonymizer, anonymize, anonymize_image
-    from webui_anon.pipeline.results import FaceResult, FileResult, ImageResult, Progress, RunResult
+    from webui_anon.pipeline.results import Check, FaceResult, FileResult, ImageResult, Progress, RunResult
     from webui_anon.settings.model import Settings
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Anonymizer",
     "BenchResult",
     "Benchmark",
+    "Check",
     "ConfigError",
     "Face",
     "FaceResult",

@@ -1,15 +1,13 @@
 """Pair each original file with its output, and say whose face a file is about."""
 
 import os.path
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-
 from webui_anon.bench.readings import FileReading, every
 from webui_anon.core.errors import ConfigError
-from webui_anon.core.geometry import centre, longer_side
+from webui_anon.core.faces import prominence
 from webui_anon.pipeline.inputs import list_inputs
 
 _ADDED_ENDING = "_anonymized"  # deface's
@@ -53,11 +51,8 @@ def subjects(names: list[str]) -> dict[str, str]:
 
 def main_person(reading: FileReading) -> int | None:
     """Who is seen most, counting a face by its size and by how central it is."""
-    weights: Counter[int] = Counter()
+    weights: dict[int, float] = defaultdict(float)
     for each in every(reading):
         if each.embedding is not None:
-            size, frame = longer_side(each.face.box), np.array(reading.sizes[each.face.frame])
-            weights[each.face.person] += round(
-                100 * size / (1 + 3 * np.linalg.norm(centre(each.face.box) - frame / 2) / size)
-            )
-    return weights.most_common(1)[0][0] if weights else None
+            weights[each.face.person] += prominence(each.face, reading.sizes[each.face.frame])
+    return max(weights, key=weights.__getitem__, default=None)

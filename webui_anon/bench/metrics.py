@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from webui_anon.bench import thesis
 from webui_anon.bench.readings import Reading
+from webui_anon.core.expression import Expression
 from webui_anon.core.recognizer import distance
 
 Section = Literal["identity", "attributes", "expression", "artifacts", "temporal"]
@@ -63,10 +62,7 @@ def compare_faces(original: Reading, other: Reading, *, by_cosine: bool, fixed_t
     meshes = original.face.landmarks, other.face.landmarks
     assert meshes[0] and meshes[1] and original.embedding is not None and other.embedding is not None
     assert original.age_years is not None and other.age_years is not None
-    (eyes, mouth, gaze), (other_eyes, other_mouth, other_gaze) = (
-        thesis.expression(meshes[0]),
-        thesis.expression(meshes[1]),
-    )
+    eyes, mouth, gaze = Expression.of(meshes[0]).errors(Expression.of(meshes[1]))
     yaw, pitch, roll = thesis.orientation_difference(
         thesis.orientation(meshes[0]), thesis.orientation(meshes[1])
     ).round(3)
@@ -79,9 +75,9 @@ def compare_faces(original: Reading, other: Reading, *, by_cosine: bool, fixed_t
         "same_age_group": original.age_group == other.age_group,
         "age_difference_years": abs(original.age_years - other.age_years),
         **{f"same_{name}": label == other.labels[name] for name, label in original.labels.items()},
-        "eye_openness_error": np.abs(eyes - other_eyes).mean(),
-        "mouth_openness_error": abs(mouth - other_mouth),
-        "gaze_error": np.linalg.norm(gaze - other_gaze),
+        "eye_openness_error": eyes,
+        "mouth_openness_error": mouth,
+        "gaze_error": gaze,
         "yaw_error_deg": yaw,
         "pitch_error_deg": pitch,
         "roll_error_deg": roll,

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-_NO_USE = {"eye_openness_error": 0.1, "mouth_openness_error": 0.2, "gaze_error": 0.5, "pose_error_deg": 12}
-"""Errors that score nothing: about those between the faces of two strangers."""
-_WORST_SEAM, _WORST_FLICKER = 10, 5
+from webui_anon.core.expression import BETWEEN_STRANGERS
+
+_WORST_SEAM, _WORST_FLICKER = 4, 5
 
 
 def scores(summary: dict[str, Any]) -> dict[str, float | None]:
@@ -36,7 +36,7 @@ def scores(summary: dict[str, Any]) -> dict[str, float | None]:
         if identity["match_rate"] is None
         else round(100 * (1 - faces["leaking"] / faces["detected"]), 1),
         "attributes": paired(lambda: shares),
-        "expression": paired(lambda: [1 - mean("expression", key) / worst for key, worst in _NO_USE.items()]),
+        "expression": paired(lambda: [1 - mean("expression", key) / worst for key, worst in BETWEEN_STRANGERS.items()]),
         "artifacts": paired(lambda: [1 - mean("artifacts", "seam") / _WORST_SEAM]),
         "temporal": None if mean("temporal", "flicker") is None else paired(temporal),
     }

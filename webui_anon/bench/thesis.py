@@ -4,14 +4,8 @@ import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.geometry import centre
-from webui_anon.core.landmarks import Landmarks, Part
+from webui_anon.core.landmarks import Landmarks
 
-# Each eye's edges: towards the face's left, towards its right, top and bottom; then its pupil.
-_EYES = (
-    (Part.LEFT_EYE_OUTER, Part.LEFT_EYE_INNER, Part.LEFT_LID_UPPER, Part.LEFT_LID_LOWER, Part.LEFT_PUPIL),
-    (Part.RIGHT_EYE_INNER, Part.RIGHT_EYE_OUTER, Part.RIGHT_LID_UPPER, Part.RIGHT_LID_LOWER, Part.RIGHT_PUPIL),
-)
-_MOUTH = (Part.MOUTH_LEFT, Part.MOUTH_RIGHT, Part.UPPER_LIP_INNER, Part.LOWER_LIP_INNER)
 _TO_THESIS_AXES = np.array([[0, 0, -1], [1, 0, 0], [0, -1, 0]])
 """Its x points to the camera, y to the left side of a frontal face, and z up."""
 
@@ -26,27 +20,6 @@ def mapped(originals: Array, anonymized: Array) -> list[int | None]:
     nearest = np.linalg.norm(centre(anonymized)[:, None] - centre(originals), axis=2).argmin(1)
     claims = (np.flatnonzero(nearest == index) for index in range(len(originals)))
     return [int(claim[0]) if len(claim) == 1 else None for claim in claims]
-
-
-def openness(left: Array, right: Array, top: Array, bottom: Array) -> float:
-    return float(np.linalg.norm(top - bottom) / max(float(np.linalg.norm(left - right)), 1e-9))
-
-
-def gaze(left: Array, right: Array, top: Array, bottom: Array, pupil: Array) -> Array:
-    """Towards the left edge and the bottom, each in -1..1. A shut eye would leave that range, and is held to it."""
-
-    def along(edge: Array, opposite: Array) -> float:
-        middle = (edge + opposite) / 2
-        return float((pupil - middle) @ (edge - middle) / max(float((edge - middle) @ (edge - middle)), 1e-12))
-
-    return np.clip([along(left, right), along(bottom, top)], -1, 1)
-
-
-def expression(mesh: Landmarks) -> tuple[Array, float, Array]:
-    """The openness of the left and right eye, that of the mouth, and the mean gaze of both eyes."""
-    eyes = [[mesh.at(part)[:2] for part in eye] for eye in _EYES]
-    mouth = openness(*(mesh.at(part)[:2] for part in _MOUTH))
-    return np.array([openness(*eye[:4]) for eye in eyes]), mouth, np.mean([gaze(*eye) for eye in eyes], 0)
 
 
 def orientation(mesh: Landmarks) -> Array:

@@ -15,13 +15,13 @@ Command = Callable[..., None]
 def _option(name: str) -> inspect.Parameter:
     field = Settings.model_fields[name]
     kind: Any = field.annotation
-    if get_origin(kind) is not Literal:
-        kind = next((each for each in (kind, *get_args(kind)) if each in (bool, int, float, Path)), str)
+    kinds = (kind, *get_args(kind))
+    kind = next((each for each in kinds if each in (bool, int, float, Path) or get_origin(each) is Literal), str)
     flag = "--" + name.replace("_", "-")
-    if kind is bool and field.default is None:
+    if kind is bool and field.default is not False:
         flag += f"/--no-{flag[2:]}"
     metavar = field.json_schema_extra.get("metavar") if isinstance(field.json_schema_extra, dict) else None
-    text = f"{field.description}" + ("" if field.default in (None, False) else f" Default: {field.default}.")
+    text = f"{field.description}" + ("" if field.default is None or kind is bool else f" Default: {field.default}.")
     option = typer.Option(
         flag, help=text, rich_help_panel=group_of(name), metavar=str(metavar) if metavar else None, show_default=False
     )

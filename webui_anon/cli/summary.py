@@ -22,11 +22,12 @@ def print_summary(result: RunResult, settings: Settings) -> None:
     }
     faces: dict[FaceStatus, str] = {
         "ok": f"Faces replaced ({settings.method})",
-        "covered": "Faces covered: no trustworthy mesh",
+        "covered": "Faces covered: no mesh, or no distinct surrogate",
         "fallback": f"Faces that took the fallback ({settings.fallback})",
     }
     counts = {label: len(result.with_status(status)) for status, label in files.items()}
     counts |= {label: result.face_count(status) for status, label in faces.items()}
+    counts["Faces that still resemble the real one"] = sum(file.resembling for file in result.files)
     counts["Requests written" if settings.dry_run else "Requests to the WebUI"] = sum(f.requests for f in result.files)
     table = Table("", "", show_header=False)
     table.columns[1].justify = "right"

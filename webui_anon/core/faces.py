@@ -6,6 +6,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from webui_anon.core.arrays import Array
+from webui_anon.core.geometry import centre, longer_side
 from webui_anon.core.landmarks import Landmarks
 
 
@@ -33,6 +34,12 @@ class Face:
         landmarks = self.landmarks and self.landmarks.shifted(offset)
         also_covers = None if self.also_covers is None else self.also_covers + offset
         return replace(self, box=self.box + np.tile(offset, 2), landmarks=landmarks, also_covers=also_covers)
+
+
+def prominence(face: Face, frame_size: tuple[int, ...]) -> float:
+    """High for a large face near the middle of the frame."""
+    size = longer_side(face.box)
+    return size / (1 + 3 * float(np.linalg.norm(centre(face.box) - np.array(frame_size) / 2)) / size)
 
 
 Effort = Literal["quick", "routine", "full"]

@@ -46,6 +46,10 @@ class Mask:
     def is_empty(self) -> bool:
         return 0 in self.size
 
+    def shifted(self, offset: Array, frame_shape: tuple[int, ...]) -> "Mask":
+        """The same mask in a part of the frame."""
+        return Mask(self.polygon + offset, self.feather_px, frame_shape)
+
     def cut_from(self, crop: Array, crop_to_frame: Array) -> Array:
         """A turned or scaled crop of the frame, in the pixels of the region."""
         to_crop = invert(crop_to_frame)

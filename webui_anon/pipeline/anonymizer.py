@@ -5,10 +5,11 @@ import os
 import secrets
 import shutil
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,11 @@ from webui_anon.media.memory import ArrayClip
 from webui_anon.methods.inpaint.protocol import Inpainter
 from webui_anon.pipeline.clips import ClipJob, Context
 from webui_anon.pipeline.files import FileRunner
-from webui_anon.pipeline.inputs import list_inputs
+from webui_anon.pipeline.inputs import Input, list_inputs
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.results import FileResult, ImageResult, Progress, RunResult
+from webui_anon.pipeline.roles import seed_for
+from webui_anon.pipeline.subjects import Subject, find_subject, folder_of
 from webui_anon.pipeline.workfolder import WorkFolder, provenance, work_folder_of
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.runtime.weights import ModelStore
@@ -83,6 +86,8 @@ class Anonymizer:
                 run = work.store_run(self._description(inpainter))
             except OSError as error:
                 raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
+            if self.settings.identity == "per-folder":
+                context = replace(context, subjects=self._subjects(todo, private, context.secret))
             results: list[FileResult] = []
             try:
                 on_progress(Progress(None, "files", 0, len(todo)))
@@ -110,6 +115,20 @@ class Anonymizer:
             (edit,) = job.edits(analysis)
         return ImageResult(image.copy() if edit.canvas is None else edit.canvas, job.results)
 
+    def _subjects(self, files: list[Input], work: WorkFolder, secret: bytes) -> dict[str, Subject]:
+        """A subject is stored once chosen, so that files added to a study later get the same face."""
+        folders = defaultdict(list)
+        for each in files:
+            folders[folder_of(each.name)].append(each)
+        drawn_by = seed_for(secret, "subjects", self.settings.age_group)
+        stored = work.subjects(drawn_by)
+        new = sorted(folders.keys() - stored.keys())
+        found = ordered_map(lambda name: find_subject(folders[name], self.models, self.settings, secret), new)
+        stored |= {name: subject.as_json() for name, subject in zip(new, found, strict=True) if subject}
+        if not self.settings.dry_run:
+            work.store_subjects(drawn_by, stored)
+        return {name: Subject.from_json(subject) for name, subject in stored.items()}
+
     def _seeded(self) -> bytes | None:
         return None if self.settings.seed is None else hashlib.sha256(f"seed {self.settings.seed}".encode()).digest()
 
@@ -129,7 +148,9 @@ class Anonymizer:
         recipe = inpainter and asdict(inpainter.recipe) | {
             "units": [unit.model_dump() for unit in inpainter.recipe.units]
         }
-        return {"settings": self.settings.public(), "payload": recipe, **provenance()}
+        selects = self.settings.identity_check and self.settings.method in ("surrogate", "inpaint")
+        selected_by = self.models.embed.name if selects else None
+        return {"settings": self.settings.public(), "payload": recipe, "selected_by": selected_by, **provenance()}
 
 
 def _checked_output(output: Path, sources: list[Path]) -> Path:

@@ -1,18 +1,20 @@
 """One clip from end to end. Photos, video and arrays all take this path."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from webui_anon.core.clip import Edit, Footage, Frame
 from webui_anon.core.errors import MediaError
 from webui_anon.methods.inpaint.protocol import Inpainter
 from webui_anon.pipeline.analyze import Analysis, analyze
-from webui_anon.pipeline.keyframes import MOST_REQUESTS, KeyframePainter, choose_keyframes
+from webui_anon.pipeline.casting import Casting
+from webui_anon.pipeline.keyframes import MOST_REQUESTS
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.render import FramePainter
+from webui_anon.pipeline.repaint import Repainter
 from webui_anon.pipeline.results import FaceResult, Progress
-from webui_anon.pipeline.roles import Role, cast
+from webui_anon.pipeline.subjects import Subject, folder_of
 from webui_anon.runtime.threads import WORKERS, ordered_map
 from webui_anon.settings.model import Settings
 
@@ -29,6 +31,8 @@ class Context:
     secret: bytes
     report: Callable[[Progress], None] = lambda _: None
     """Called for every frame of every pass. It ends the work by raising."""
+    subjects: Mapping[str, Subject] = field(default_factory=dict)
+    """By folder, with ``--identity per-folder``."""
 
 
 @dataclass
@@ -49,12 +53,16 @@ class ClipJob:
         return analyze(self._frames("finding faces", self.clip.frame_count), self.context.models)
 
     def edits(self, analysis: Analysis) -> Iterator[Edit]:
-        settings, inpainter = self.context.settings, self.context.inpainter
-        roles = cast(analysis, self.context.secret, self.name)
-        if inpainter and analysis.times_s:
-            roles |= self._keyframes(analysis, roles, inpainter)
-            inpainter = inpainter if settings.video_mode == "every-frame" else None
-        painter, count = FramePainter(settings, roles, self.name, inpainter), len(analysis.frames)
+        context, settings, count = self.context, self.context.settings, len(analysis.frames)
+        repaint = Repainter(settings, context.models, context.inpainter, self.name) if context.inpainter else None
+        of_video = repaint if analysis.times_s else None
+        subject = context.subjects.get(folder_of(self.name))
+        casting = Casting(settings, context.models, analysis, context.secret, self.name, subject, of_video)
+        if of_video:
+            self._announce(casting)
+        roles = casting.roles(self._frames("choosing faces", count))
+        self.requests += sum(role.requests for role in roles.values())
+        painter = FramePainter(settings, roles, None if of_video and settings.video_mode == "keyframes" else repaint)
 
         def painted(frame: Frame) -> tuple[Edit, list[FaceResult]]:
             if frame.index >= count:
@@ -70,21 +78,14 @@ class ClipJob:
         if done != count:
             raise MediaError("the file changed while it was being read")
 
-    def _keyframes(self, analysis: Analysis, roles: dict[int, Role], inpainter: Inpainter) -> dict[int, Role]:
-        settings = self.context.settings
-        painter = KeyframePainter(settings, self.context.models, inpainter, analysis, roles, self.name)
-        meshed = sum(face.landmarks is not None for face in analysis.faces)
-        if settings.video_mode == "every-frame":
+    def _announce(self, casting: Casting) -> None:
+        meshed, people = sum(map(len, casting.people.values())), len(casting.people)
+        if self.context.settings.video_mode == "every-frame":
             log.info(f"{self.name}: {meshed} requests to the WebUI, one for each face in each frame.")
-            referenced = any(unit.module.startswith("reference") for unit in inpainter.recipe.units)
-            keyframes, paint = choose_keyframes(analysis, 1) if referenced else {}, painter.with_portrait
-        else:
-            keyframes, paint = choose_keyframes(analysis), painter.with_views
-            log.info(
-                f"{self.name}: {sum(map(len, keyframes.values()))} requests to the WebUI for {len(keyframes)} people, "
-                f"at most {MOST_REQUESTS * len(keyframes)} with retries (frame by frame: {meshed})."
-            )
-        scenes = painter.scenes(self._frames("painting keyframes", len(analysis.frames)), keyframes)
-        painted = dict(ordered_map(paint, scenes))
-        self.requests += sum(role.requests for role in painted.values())
-        return painted
+            return
+        wanted = (len(choice.keyframes) * self.context.settings.candidates for choice in casting.choices.values())
+        log.info(
+            f"{self.name}: {sum(min(count, MOST_REQUESTS) for count in wanted)} requests to the WebUI for {people} "
+            f"{'person' if people == 1 else 'people'}, at most {MOST_REQUESTS * people} with retries "
+            f"(frame by frame: {meshed})."
+        )

@@ -32,7 +32,8 @@ class FileRunner:
 
         def stored(faces: list[FaceResult], **changes: object) -> FileResult:
             counts = dict(Counter(face.status for face in faces))
-            final = replace(result, faces=counts, requests=job.requests if job else 0, **changes)  # type: ignore[arg-type]
+            resembling = sum(face.method != "cover" and not face.check.passed for face in faces if face.check)
+            final = replace(result, faces=counts, resembling=resembling, requests=job.requests if job else 0, **changes)  # type: ignore[arg-type]
             self.work.store(final, faces, analysis.times_s, self.run)
             return final
 

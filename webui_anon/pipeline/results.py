@@ -12,12 +12,27 @@ FileStatus = Literal["written", "held_back", "failed", "skipped", "dry_run"]
 
 
 @dataclass(frozen=True)
+class Check:
+    """How far a result is from the real face, by the recognizer, and how far it had to be."""
+
+    distance: float
+    threshold: float
+    attempts: int = 1
+
+    @property
+    def passed(self) -> bool:
+        return self.distance >= self.threshold
+
+
+@dataclass(frozen=True)
 class FaceResult:
     face: Face
     method: str
     """What the output shows: the method asked for, ``cover`` or the fallback. ``none`` in a failed file."""
     status: FaceStatus
     reason: str | None = None
+    check: Check | None = None
+    """In video, the worst of the person's sampled frames."""
     requests: int = 0
 
     def as_json(self) -> dict[str, Any]:
@@ -33,6 +48,7 @@ class FaceResult:
             "method": self.method,
             "status": self.status,
             "reason": self.reason,
+            **{name: getattr(self.check, name, None) for name in ("distance", "threshold", "attempts", "passed")},
         }
 
 
@@ -45,6 +61,8 @@ class FileResult:
     frames: int = 0
     faces: dict[str, int] = field(default_factory=dict)
     """How many lines of ``faces.jsonl`` have each status."""
+    resembling: int = 0
+    """Faces whose output failed the identity check and was kept as asked, as with a weak method."""
     people: int = 0
     requests: int = 0
     notes: tuple[str, ...] = ()

@@ -1,38 +1,22 @@
-"""Give each person the synthetic identity that they wear throughout a clip."""
+"""The synthetic identity that a person wears throughout a clip."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from webui_anon.core.arrays import Image
+from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import AgeGroup, Face, Gender
-from webui_anon.pipeline.analyze import Analysis
+from webui_anon.pipeline.results import Check
 from webui_anon.recognize.attributes import shipped_attributes
-from webui_anon.synthesis.appearance import Look
+from webui_anon.synthesis.appearance import Look, tone_of
+from webui_anon.synthesis.detail import with_fine_detail
 from webui_anon.synthesis.render import shipped_renderer
 from webui_anon.synthesis.views import View, blended, direction_of
 
 _SHAPE_SAMPLES = 40
-
-
-@dataclass(frozen=True, eq=False)
-class Role:
-    seed: int
-    age_group: AgeGroup
-    gender: Gender
-    look: Look
-    views: tuple[View, ...] = ()
-    """Keyframes that the WebUI painted."""
-    portrait: Image | None = None
-    """An upload of the surrogate, for a ControlNet reference unit."""
-    requests: int = 0
-    failure: str | None = None
-    """Why the WebUI painted no keyframe."""
-
-    def look_in(self, face: Face) -> Look:
-        assert face.landmarks
-        return blended(self.look, self.views, face.landmarks)
+_CLOSE_UP_PX = 230
+_ROUGHNESS: dict[AgeGroup, float] = {"infant": 0, "child": 0.1, "teen": 0.3, "adult": 0.55, "senior": 1}
 
 
 def seed_for(secret: bytes, *names: object) -> int:
@@ -40,17 +24,65 @@ def seed_for(secret: bytes, *names: object) -> int:
     return int.from_bytes(hashlib.blake2b(ascii(names).encode(), key=secret, digest_size=16).digest())
 
 
-def cast(analysis: Analysis, secret: bytes, name: str) -> dict[int, Role]:
-    """A role for everyone who has a mesh in some frame."""
-    renderer, roles = shipped_renderer(), {}
-    for person, faces in analysis.meshed_by_person().items():
-        meshes = sorted((face.landmarks for face in faces if face.landmarks), key=lambda m: np.hypot(*direction_of(m)))
-        frontal = meshes[: len(meshes) // 2 + 1]
-        frontal = frontal[:: len(frontal) // _SHAPE_SAMPLES + 1]
+@dataclass(frozen=True)
+class Identity:
+    """All that decides what a surrogate looks like."""
+
+    seed: int
+    age_group: AgeGroup
+    gender: Gender
+    skin_tone: float
+    draw: int = 0
+
+    @classmethod
+    def like(cls, faces: list[Face], embedding: Array, seed: int, age_group: AgeGroup | None) -> "Identity":
+        seen_as, gender = shipped_attributes()(embedding)
+        tone = np.median([tone_of(face.light) for face in faces if face.light is not None])
+        return cls(seed, age_group or seen_as, gender, float(tone))
+
+    def look(self, build: "Build") -> Look:
+        renderer, seed = shipped_renderer(), self.seed + self.draw
+        look = renderer.appearance.draw(seed, self.age_group, self.gender, build.shape, self.skin_tone)
+        if build.size_px < _CLOSE_UP_PX:
+            return look
+        return replace(
+            look, texture=with_fine_detail(look.texture, renderer.template, seed, _ROUGHNESS[self.age_group])
+        )
+
+
+@dataclass(frozen=True)
+class Build:
+    """The real face that an identity is fitted onto."""
+
+    shape: Array
+    size_px: float
+
+    @classmethod
+    def of(cls, faces: list[Face]) -> "Build":
+        renderer = shipped_renderer()
+        meshes = [face.landmarks for face in faces[:: len(faces) // (2 * _SHAPE_SAMPLES) + 1] if face.landmarks]
+        frontal = sorted(meshes, key=lambda mesh: np.hypot(*direction_of(mesh)))[: len(meshes) // 2 + 1]
         shapes = [renderer.appearance.identity_of(renderer.template.frontal(mesh.points), mesh) for mesh in frontal]
-        light = np.median([face.light for face in faces if face.light is not None], 0)
-        age_group, gender = shipped_attributes()(analysis.embeddings[person])
-        seed = seed_for(secret, name, person)
-        look = renderer.appearance.draw(seed, age_group, gender, np.mean(shapes, 0), light)
-        roles[person] = Role(seed, age_group, gender, look)
-    return roles
+        return cls(np.mean(shapes, 0), max(mesh.size for mesh in meshes))
+
+
+@dataclass(frozen=True, eq=False)
+class Role:
+    identity: Identity
+    look: Look | None
+    """None if the method needs none, or if no draw passed."""
+    check: Check | None = None
+    """Of what the output shows."""
+    fallback_check: Check | None = None
+    views: tuple[View, ...] = ()
+    """Keyframes that the WebUI painted."""
+    portrait: Image | None = None
+    """An upload of the surrogate, for a ControlNet reference unit."""
+    requests: int = 0
+    failure: str | None = None
+    """Why the WebUI painted no keyframe."""
+    note: str | None = None
+
+    def look_in(self, face: Face) -> Look:
+        assert face.landmarks and self.look
+        return blended(self.look, self.views, face.landmarks)

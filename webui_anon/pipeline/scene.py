@@ -1,13 +1,13 @@
 """One frame and its faces, and how CPU methods are put onto it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import Face
-from webui_anon.core.geometry import longer_side, origin, region_around
+from webui_anon.core.geometry import Region, longer_side, origin, region_around
 from webui_anon.core.mask import Mask
 from webui_anon.mask.composite import erase, paste
 from webui_anon.mask.shapes import MaskShape, mask_of
@@ -42,6 +42,10 @@ class Scene:
             paste(canvas, CPU_METHODS[method](FaceJob(self.original, canvas, face, mask, look)), mask)
         return canvas
 
+    def painted_alone(self, face: Face, method: str, role: Role) -> Image:
+        """One face by a method, and the others covered, since their own roles may not be tested yet."""
+        return self.painted(lambda each: method if each is face else "cover", {face.person: role})
+
     def with_real_face(self, canvas: Image, face: Face) -> Image:
         """A painted frame with one face put back, except where another's mask overlaps it."""
         mask = self.masks[face]
@@ -56,9 +60,12 @@ class Scene:
         """A copy of just the part of the scene that a box touches, and the face in that part's pixels."""
         region = region_around(box, 8, self.original.shape)
         part, offset = self.original[region].copy(), -origin(region)
-        masks, moved = {}, face
-        for each, mask in self.masks.items():
-            shifted = each.shifted(offset)
-            moved = shifted if each is face else moved
-            masks[shifted] = replace(mask, polygon=mask.polygon + offset, frame_shape=part.shape)
-        return Scene(part, {each: mask for each, mask in masks.items() if not mask.is_empty}), moved
+        near = {
+            each: mask.shifted(offset, part.shape) for each, mask in self.masks.items() if _touch(mask.region, region)
+        }
+        moved = {each: each.shifted(offset) for each in near}
+        return Scene(part, {moved[each]: mask for each, mask in near.items()}), moved[face]
+
+
+def _touch(a: Region, b: Region) -> bool:
+    return all(one.start < other.stop and other.start < one.stop for one, other in zip(a, b, strict=True))

@@ -79,6 +79,16 @@ class WorkFolder:
             write_text(path, secrets.token_hex(32))
         return hashlib.sha256(path.read_bytes()).digest()
 
+    def subjects(self, drawn_by: int) -> dict[str, Any]:
+        """The folders' subjects, unless another secret or age group drew them."""
+        path = self.path / "subjects.json"
+        stored = json.loads(path.read_bytes()) if path.exists() else {}
+        return stored["folders"] if stored.get("drawn_by") == drawn_by else {}
+
+    def store_subjects(self, drawn_by: int, folders: dict[str, Any]) -> None:
+        stored = {"format_version": FORMAT_VERSION, "drawn_by": drawn_by, "folders": folders}
+        write_text(self.path / "subjects.json", json.dumps(stored))
+
     def _record_path(self, name: str) -> Path:
         return self._records / f"{hashlib.sha256(ascii(name).encode()).hexdigest()[:32]}.jsonl"
 

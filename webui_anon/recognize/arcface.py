@@ -11,14 +11,16 @@ from webui_anon.core.landmarks import Landmarks
 from webui_anon.runtime.onnx import OnnxNet
 
 _SIDE_PX = 112
-_POINTS = np.array([[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]])
+ARCFACE_POINTS = np.array(
+    [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
+)
 """Where ArcFace models expect ``Landmarks.five``."""
 ARCFACE_THRESHOLD = 0.68
 """deepface's, which the thesis uses."""
 
 
 def arcface_chip(image: Image, landmarks: Landmarks, side_px: int = _SIDE_PX) -> Image:
-    return resample(image, invert(similarity(landmarks.five, _POINTS * side_px / _SIDE_PX)), (side_px, side_px))
+    return resample(image, invert(similarity(landmarks.five, ARCFACE_POINTS * side_px / _SIDE_PX)), (side_px, side_px))
 
 
 class OnnxArcFace:

@@ -1,5 +1,6 @@
 """How far apart strangers are for the default recognizer, by age group. Infants are far closer than adults."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -11,7 +12,7 @@ from webui_anon.core.recognizer import distances
 from webui_anon.runtime.shipped import load_arrays
 
 SHARES = np.linspace(0, 1, 1001)
-_COHORT = 2000
+_COHORT = 1000
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,11 @@ class Strangers:
     def _cohorts(self) -> Array:
         """Invented embeddings, so that no real person's need be shipped."""
         draws = np.random.default_rng(0).standard_normal((_COHORT, self.spreads.shape[1]), np.float32)
-        return self.means[:, None] + draws @ self.spreads.astype(np.float32)
+        return self.means[:, None] + draws @ self.spreads.astype(float)
 
-    def threshold_for(self, embedding: Array, age_group: AgeGroup, share: float) -> float:
-        """The distance from this one face that this share of strangers of its age comes under."""
-        return float(np.quantile(distances(embedding[None], self._cohorts[AGE_GROUPS.index(age_group)]), share))
+    def thresholds_for(self, embedding: Array, age_group: AgeGroup, shares: Sequence[float]) -> list[float]:
+        """The distance from this one face that each share of strangers of its age comes under."""
+        return np.quantile(distances(embedding[None], self._cohorts[AGE_GROUPS.index(age_group)]), shares).tolist()
 
 
 @cache

@@ -49,6 +49,14 @@ class Settings(BaseModel):
         "hold", "A file in which no face is found may hold a missed one: hold it back, or copy it without metadata."
     )
     seed: int | None = _setting(None, "Makes a run repeatable. Without it, each output folder gets a random secret.")
+    identity: Literal["per-file", "per-folder"] = _setting(
+        "per-file", "per-folder: each subfolder's main subject keeps one face across it, which links those files."
+    )
+    age_group: Literal["infant", "child", "teen", "adult", "senior"] | None = _setting(
+        None, "The age of every surrogate, in place of each face's apparent age."
+    )
+    identity_check: bool = _setting(True, "Draw again while a result resembles the real face.")
+    draws: int = _setting(16, "Surrogates tried per person before the face is covered.", ge=1, le=200)
     models: Path | None = _setting(
         None, "A folder of model files, in place of downloads. Also WEBUI_ANON_MODELS.", metavar="DIR"
     )
@@ -82,7 +90,10 @@ class Settings(BaseModel):
     init: Literal["surrogate", "original"] = _setting(
         "surrogate", "What is uploaded. original sends the REAL face, and its results often still match it.", SERVER
     )
-    attempts: int = _setting(3, "Requests per face, when a failure is worth retrying.", SERVER, ge=1, le=20)
+    attempts: int = _setting(3, "Requests per result, when a failure is worth retrying.", SERVER, ge=1, le=20)
+    candidates: int = _setting(
+        1, "Passing results per face, of which the truest expression is kept.", SERVER, ge=1, le=20
+    )
     timeout: float = _setting(300, "Seconds to wait for one result from a server that still answers.", SERVER, gt=0)
     model_family: Literal["auto", "sd15", "sdxl"] = _setting(
         "auto", "Picks the OpenPose model. auto goes by the checkpoint's name.", SERVER
@@ -129,6 +140,7 @@ class Settings(BaseModel):
                 "payload",
                 "url",
                 "dry_run",
+                "candidates",
                 "init",
                 "video_mode",
                 "reference",

@@ -13,6 +13,10 @@ from webui_anon.runtime.shipped import load_arrays
 from webui_anon.synthesis.lighting import skin_colour
 
 TEXTURE_PX = 192
+_TEXTURE_VARIETY, _SHAPE_VARIETY = (
+    1.2,
+    1.15,
+)  # a few modes, and a mesh that leans to the mean, show less than people have
 _IRIS_COLOURS = np.array([[48, 30, 22], [78, 50, 30], [98, 80, 48], [84, 96, 80], [88, 108, 128]], np.float32)
 """Dark to light, as they look beside well-lit skin."""
 
@@ -26,7 +30,8 @@ class Look:
     offset: Array
     """(468, 3): moves the person's features to the identity's, in the template's frame."""
     iris: Array
-    seed: int
+    iris_radius: float
+    """As a share of the eye's width."""
 
 
 def expression_of(frontal: Array) -> Array:
@@ -53,8 +58,8 @@ def posture_of(frontal: Array, landmarks: Landmarks) -> Array:
     return np.append(expression_of(frontal), [(yaw / 45) ** 2, pitch / 45])
 
 
-def tone_of(light: Array) -> Array:
-    return np.array([brightness(skin_colour(light))])
+def tone_of(light: Array) -> float:
+    return float(brightness(skin_colour(light)))
 
 
 def group_index(age_group: AgeGroup, gender: Gender) -> int:
@@ -93,19 +98,22 @@ class Appearance:
         posture = np.append(posture_of(frontal, landmarks), 1)
         return np.asarray(self.shape_modes @ frontal.ravel() - posture @ self.posture_effects)
 
-    def draw(self, seed: int, age_group: AgeGroup, gender: Gender, own_shape: Array, light: Array) -> Look:
+    def draw(self, seed: int, age_group: AgeGroup, gender: Gender, own_shape: Array, skin_tone: float) -> Look:
         """A new identity. It depends on the person only through their group and skin tone."""
         random = np.random.default_rng(seed)
         group = group_index(age_group, gender)
-        amounts = _plausible(random, len(self.texture_modes)) * self.texture_scales[group]
-        tone = np.clip((tone_of(light)[0] - self.effect_means[-1]) / self.effect_spreads[-1], -2, 1.5)
+        amounts = _plausible(random, len(self.texture_modes)) * self.texture_scales[group] * _TEXTURE_VARIETY
+        tone = np.clip((skin_tone - self.effect_means[-1]) / self.effect_spreads[-1], -2, 1.5)
         texture = np.einsum("k,khwc->hwc", amounts.astype(np.float32), self.texture_modes, dtype=np.float32)
         texture += self.texture_means[group] + np.float32(tone) * self.texture_effects[-1]
-        shape = self.shape_means[group] + _plausible(random, len(self.shape_modes)) * self.shape_spreads
-        change = np.clip(shape - own_shape, -3 * self.shape_spreads, 3 * self.shape_spreads)
+        shape = (
+            self.shape_means[group] + _plausible(random, len(self.shape_modes)) * self.shape_spreads * _SHAPE_VARIETY
+        )
+        change = np.clip(shape - own_shape, -4 * self.shape_spreads, 4 * self.shape_spreads)
         lightest = 2 + 3 * float(np.clip(tone, 0, 1))  # light irises only with light skin
         iris = _IRIS_COLOURS[int(random.uniform(0, lightest))] * random.uniform(0.85, 1.15)
-        return Look(mirrored(texture), (change @ self.shape_moves).reshape(-1, 3), iris, seed)
+        radius = {"infant": 0.265, "child": 0.245}.get(age_group, 0.225)
+        return Look(mirrored(texture), (change @ self.shape_moves).reshape(-1, 3), iris.astype(np.float32), radius)
 
     @cached_property
     def _creases(self) -> Array:

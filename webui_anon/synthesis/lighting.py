@@ -1,8 +1,8 @@
 """Light and skin tone: the few smooth terms that a surrogate takes from the real face.
 
-A face's light is 15 numbers, in log colour: eight for
+A face's light is 17 numbers, in log colour: eight for
 brightness (a quadratic across the face, and the slope of the mean face's surface), three for each of two
-colour differences, and the picture's grain.
+colour differences, and the picture's grain, contrast and blur.
 """
 
 from functools import cached_property
@@ -12,13 +12,17 @@ import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.colour import LUMA, brightness, to_log
-from webui_anon.core.geometry import region_around
+from webui_anon.core.geometry import region_around, resample, window
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.synthesis.template import Template
 from webui_anon.synthesis.warp import spread
 
 _FIT_PX = 40
-_BRIGHTNESS, _RED, _BLUE, GRAIN = slice(0, 8), slice(8, 11), slice(11, 14), 14
+_BRIGHTNESS, _RED, _BLUE = slice(0, 8), slice(8, 11), slice(11, 14)
+GRAIN, CONTRAST, BLUR = 14, 15, 16
+_EDGE_POWER = 1.2
+_USUAL_CONTRAST = 0.16
+_OWN_BLUR = 0.0115  # of a surrogate, as a share of its size
 _RIDGE = np.array([0, 0.2, 0.2, 0.3, 0.6, 0.3, 1.5, 3])  # holds the hidden side of a profile near the seen one
 
 
@@ -65,7 +69,7 @@ class Lighting:
         level = brightness(colours)
         targets = np.column_stack([level, colours[:, 0] - level, colours[:, 2] - level])
         prior = seen[self._bare_skin] + 1e-4
-        light = np.zeros(GRAIN + 1, np.float32)
+        light = np.zeros(BLUR + 1, np.float32)
         weights = prior
         for _ in range(3):
             gram, moments = (basis.T * weights) @ basis, (basis.T * weights) @ targets
@@ -76,6 +80,7 @@ class Lighting:
             misfit[:, 0] *= np.where(misfit[:, 0] < 0, 1.4, 1)  # what hides skin is mostly darker than skin
             weights = prior / (1 + (misfit**2).sum(1))
         light[GRAIN] = _grain(image, landmarks)
+        light[CONTRAST], light[BLUR] = _contrast_and_blur(image, landmarks)
         return light
 
     def field(self, light: Array, size: int) -> Array:
@@ -84,6 +89,21 @@ class Lighting:
         level = self._basis @ light[_BRIGHTNESS]
         level = level.clip(light[0] - 1.2, light[0] + 0.7)  # a quadratic runs away where nothing was seen
         return cv2.resize(_colours(level, linear @ light[_RED], linear @ light[_BLUE]), (size, size))
+
+
+def _contrast_and_blur(image: Image, landmarks: Landmarks) -> tuple[float, float]:
+    """Around eyes and nose: the gain for a texture, and the blur to add to it as a share of the face's size."""
+    view = window(
+        landmarks.at(Part.NOSE_BRIDGE, Part.NOSE_TIP)[:2], 0.64 * landmarks.size, landmarks.roll_rad, (64, 48)
+    )
+    level = brightness(to_log(resample(image, view, (64, 48), interpolation=cv2.INTER_CUBIC)))  # 100 px to a face
+    fine, coarse, broad = (cv2.GaussianBlur(level, (0, 0), sigma) for sigma in (0.7, 2, 5))
+    contrast = np.clip(np.sqrt(float((fine - broad).std()) / _USUAL_CONTRAST), 0.6, 1.25)
+    # An edge that is blurred by s, and then by t, keeps less gradient energy the larger s² + t² is.
+    energies = [float(np.sum(np.square(np.gradient(each)))) + 1e-6 for each in (fine, coarse)]
+    ratio = max((energies[0] / energies[1]) ** _EDGE_POWER, 1.3)
+    variance = (2**2 - ratio * 0.7**2) / (ratio - 1) / 100**2
+    return float(contrast), float(np.sqrt(max(variance - _OWN_BLUR**2, 0)))
 
 
 def _grain(image: Image, landmarks: Landmarks) -> float:

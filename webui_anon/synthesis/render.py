@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.colour import brightness, from_log, skin_likeness, to_bytes, to_log
+from webui_anon.core.colour import brightness, from_log, to_bytes, to_log
 from webui_anon.core.geometry import (
     bounds,
     centre,
@@ -19,18 +19,19 @@ from webui_anon.core.geometry import (
     resize,
     rotation,
     scale_of,
-    smoothstep,
     transform,
     window,
 )
 from webui_anon.core.landmarks import MESH_POINTS, Landmarks, Part
 from webui_anon.core.mask import Mask
 from webui_anon.synthesis.appearance import Appearance, Look, shipped_appearance
-from webui_anon.synthesis.lighting import GRAIN, Lighting, colourfulness
-from webui_anon.synthesis.openings import draw_eye, draw_mouth
-from webui_anon.synthesis.surroundings import hair_from_above, steps_outside
+from webui_anon.synthesis.detail import with_grain
+from webui_anon.synthesis.eyes import draw_eye, unshrunk
+from webui_anon.synthesis.lighting import BLUR, CONTRAST, GRAIN, Lighting, colourfulness
+from webui_anon.synthesis.mouth import draw_mouth
+from webui_anon.synthesis.surroundings import Joint, steps_outside
 from webui_anon.synthesis.template import Template, shipped_template
-from webui_anon.synthesis.warp import spread, texture_lookup
+from webui_anon.synthesis.warp import texture_lookup
 
 _COARSE_PX = 80
 """Smooth things (the hairline, colour at the edge) are worked out on a grid of this size."""
@@ -61,6 +62,15 @@ class _Stage:
         return cv2.resize(coarse, (self.size, self.size))
 
 
+def _drawn_inwards(erased: Image, mask: Mask, coarse_polygon: Array, stage: _Stage) -> Image:
+    """The mask's region, filled by stretching what lies just outside the opaque part."""
+    steps = steps_outside(coarse_polygon, mask.feather_px / scale_of(stage.coarse), _COARSE_PX)
+    sources = mask.cut_from(cv2.transform(steps, stage.coarse[:, :2]), stage.coarse)
+    sources[..., 0] += np.arange(mask.size[0], dtype=np.float32)
+    sources[..., 1] += np.arange(mask.size[1], dtype=np.float32)[:, None]
+    return cv2.remap(erased[mask.region], sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
 class Renderer:
     def __init__(self, template: Template, appearance: Appearance) -> None:
         self.template, self.appearance, self.lighting = template, appearance, Lighting(template)
@@ -69,8 +79,13 @@ class Renderer:
         """The surrogate's own mesh: the person's pose and expression, with the identity's features."""
         points = landmarks.points.copy()
         points[:MESH_POINTS] += look.offset @ self.template.pose_of(points)[:, :3].T
-        for lids, iris, _ in _EYES:
-            points[iris.indices] += (points[lids.indices] - landmarks[lids]).mean(0)
+        corners = Part.LEFT_EYE_INNER, Part.LEFT_EYE_OUTER, Part.RIGHT_EYE_INNER, Part.RIGHT_EYE_OUTER
+        across = landmarks.axes[0] * [1, 1, 0]
+        glance = across * (across @ (landmarks.at(Part.LEFT_PUPIL, Part.RIGHT_PUPIL) - landmarks.at(*corners)))
+        for lids, iris, pupil in _EYES:
+            ring = points[lids.indices]
+            points[lids.indices], moved = unshrunk(ring, landmarks.at(pupil) + (ring - landmarks[lids]).mean(0), glance)
+            points[iris.indices] += moved - landmarks.at(pupil)
         return Landmarks(points)
 
     def shading(self, landmarks: Landmarks, light: Array, size: int) -> Array:
@@ -85,31 +100,41 @@ class Renderer:
         stage = _Stage.around(mask, landmarks.roll_rad, len(look.texture))
         mesh = self.reshaped(landmarks, look).moved(invert(stage.fine))
         face, covered = self._skin(landmarks, mesh, light, look, stage.size)
-
         polygon = transform(invert(stage.coarse), mask.polygon)
-        steps = steps_outside(polygon, mask.feather_px / scale_of(stage.coarse), _COARSE_PX)
-        step_px = mask.cut_from(cv2.transform(steps, stage.coarse[:, :2]), stage.coarse)
-        step_px[..., 0] += np.arange(mask.size[0], dtype=np.float32)
-        step_px[..., 1] += np.arange(mask.size[1], dtype=np.float32)[:, None]
-        outside = cv2.remap(erased[mask.region], step_px, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        outside = _drawn_inwards(erased, mask, polygon, stage)
 
+        grid, shrink = (_COARSE_PX, _COARSE_PX), _COARSE_PX / stage.size
         to_region = stage.coarse - np.column_stack([np.zeros((2, 2)), origin(mask.region)])
-        grid = (_COARSE_PX, _COARSE_PX)
-        around, real = to_log(resample(outside, to_region, grid)), to_log(resample(original, stage.coarse, grid))
-        face, alpha = self._joined(face, covered, mesh, stage, around, real, fill_polygon(polygon, grid) > 0)
-
-        colours = from_log(face)
+        joint = Joint.between(
+            resize(face, grid),
+            resize(covered, grid),
+            to_log(resample(outside, to_region, grid)),
+            to_log(resample(original, stage.coarse, grid)),
+            fill_polygon(polygon, grid) > 0,
+            mesh.size * shrink,
+            mesh.at(Part.LEFT_BROW, Part.RIGHT_BROW)[1] * shrink,
+        )
+        onward = stage.refined(joint.onward)
+        own = covered * (1 - (1 - stage.refined(joint.own)) * np.minimum(20 * onward, 1))
+        colours = from_log(cv2.blendLinear(face, stage.refined(joint.skin), own, 1 - own) + stage.refined(joint.bend))
         for lids, _, pupil in sorted(_EYES, key=lambda eye: -mesh.at(eye[0])[2]):
-            self._eye(colours, mesh, lids, pupil, look, light)
+            x, y = np.clip(mesh.at(lids)[:2] + np.array([0, 0.11 * mesh.size]), 0, stage.size - 1).astype(int)
+            draw_eye(colours, mesh[lids], mesh.at(pupil), look, colours[y, x].copy(), light)
         draw_mouth(colours, mesh[Part.LIPS_INNER], original, landmarks)
-        drawn = mask.cut_from(to_bytes(colours), stage.fine)
-        drawn = _with_grain(drawn, float(light[GRAIN]), landmarks.at(Part.NOSE_BRIDGE)[:2] - origin(mask.region))
-        alpha = mask.cut_from(alpha, stage.fine)
-        return cv2.blendLinear(drawn, outside, alpha, 1 - alpha)
+        drawn = to_bytes(colours)
+        if (sigma := float(light[BLUR]) * mesh.size) > 0.3:
+            drawn = cv2.GaussianBlur(drawn, (0, 0), sigma)
+        anchor = landmarks.at(Part.NOSE_BRIDGE)[:2] - origin(mask.region)
+        drawn = with_grain(mask.cut_from(drawn, stage.fine), float(light[GRAIN]), anchor)
+
+        edged = cv2.GaussianBlur(covered, (0, 0), max(0.008 * mesh.size, sigma, 0.6))
+        alpha = mask.cut_from(np.maximum(edged * stage.refined(1 - joint.hair), onward), stage.fine)
+        dimming = cv2.cvtColor(mask.cut_from(to_bytes(255 * joint.dimming), stage.coarse), cv2.COLOR_GRAY2RGB)
+        return cv2.blendLinear(drawn, cv2.multiply(outside, dimming, scale=1 / 255), alpha, 1 - alpha)
 
     def _skin(self, real: Landmarks, mesh: Landmarks, light: Array, look: Look, size: int) -> tuple[Array, Array]:
         """The lit texture on the mesh as log colour, and where the mesh is."""
-        texture = look.texture + self.shading(real, light, len(look.texture))
+        texture = look.texture * light[CONTRAST] + self.shading(real, light, len(look.texture))
         if (colour := colourfulness(light)) < 1:
             grey = brightness(texture)[..., None]
             texture = grey + (texture - grey) * colour
@@ -117,63 +142,9 @@ class Renderer:
             texture = resize(texture, (round(1.3 * mesh.size) + 1,) * 2)
         texels = self.template.texels(len(texture))
         lookup, covered = texture_lookup(mesh.skin, texels, self.template.triangles, (size, size))
-        return cv2.remap(texture, lookup[0], lookup[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), covered
-
-    @staticmethod
-    def _joined(
-        face: Array, covered: Array, mesh: Landmarks, stage: _Stage, around: Array, real: Array, solid: Array
-    ) -> tuple[Array, Array]:
-        """Carry the skin on past the mesh to meet what is around it. Returns the face and its alpha."""
-        grid = (_COARSE_PX, _COARSE_PX)
-        unit = mesh.size * _COARSE_PX / stage.size  # the face's size on the coarse grid
-        inside: Array = covered.astype(np.float32)
-        coarse_inside = resize(inside, grid)
-        core = cv2.erode(coarse_inside, np.ones((3, 3), np.uint8))
-        skin = spread(resize(face, grid), (core > 0.99).astype(np.float32))
-        skin = cv2.GaussianBlur(skin, (0, 0), 0.03 * unit)
-
-        # Bend the colour near the edge towards any skin outside it, such as neck and ears.
-        beyond = skin_likeness(around, skin) * ~solid
-        weight = cv2.GaussianBlur(beyond, (0, 0), 0.07 * unit)[..., None]
-        bend = cv2.GaussianBlur((around - skin) * beyond[..., None], (0, 0), 0.07 * unit) / (weight + 0.04)
-
-        # Above the brows, skin runs as far as the real hairline. Elsewhere it runs on where skin is outside.
-        brow = mesh.at(Part.LEFT_BROW, Part.RIGHT_BROW)[1] * _COARSE_PX / stage.size
-        above = smoothstep((brow - np.arange(_COARSE_PX, dtype=np.float32)[:, None]) / (0.1 * unit) - 0.15)
-        hair = hair_from_above(skin_likeness(cv2.GaussianBlur(real, (0, 0), 0.7), skin), solid)
-        from_edge = smoothstep(cv2.distanceTransform(solid.astype(np.uint8), cv2.DIST_L2, 5) / (0.06 * unit))
-        fading = cv2.GaussianBlur(coarse_inside, (0, 0), 0.04 * unit)
-        onward = from_edge * np.maximum(above * (1 - hair), skin_likeness(around, skin) * np.minimum(2.5 * fading, 1))
-
-        inside = cv2.GaussianBlur(inside, (0, 0), max(0.008 * mesh.size, 0.6))
-        alpha = np.maximum(inside * stage.refined(1 - above * hair), stage.refined(onward))
-        own = smoothstep(stage.refined(cv2.GaussianBlur(core, (0, 0), 0.7)) * 1.3 - 0.1) * covered
-        own = np.where(stage.refined(onward) > 0.02, own, covered).astype(np.float32)
-        face = cv2.blendLinear(face, stage.refined(skin), own, 1 - own)
-        return face + stage.refined(bend), alpha
-
-    @staticmethod
-    def _eye(colours: Array, mesh: Landmarks, lids: Part, pupil: Part, look: Look, light: Array) -> None:
-        ring = mesh[lids]
-        if np.ptp(ring[:, 0]) < 0.35 * np.linalg.norm(ring[0] - ring[8]):
-            return  # the far eye of a profile
-        x, y = np.clip(np.round(mesh.at(lids)[:2] + np.array([0, 0.11 * mesh.size])).astype(int), 0, len(colours) - 1)
-        draw_eye(colours, ring, mesh.at(pupil), look.iris, colours[y, x].copy(), light)
-
-
-@cache
-def _noise() -> Array:
-    noise = cv2.GaussianBlur(np.random.default_rng(0).standard_normal((256, 256), np.float32), (0, 0), 0.6)
-    return np.asarray(noise / noise.std())
-
-
-def _with_grain(drawn: Image, strength: float, anchor: Array) -> Image:
-    """Add the picture's grain. It moves with the face, so that it does not flicker."""
-    height, width = drawn.shape[:2]
-    x, y = -np.round(anchor).astype(int) % 256
-    tile = np.round(_noise() * strength + 128).astype(np.uint8)
-    grain = np.tile(tile, ((y + height) // 256 + 1, (x + width) // 256 + 1))[y : y + height, x : x + width]
-    return cv2.addWeighted(drawn, 1, cv2.cvtColor(grain, cv2.COLOR_GRAY2RGB), 1, -128)
+        return cv2.remap(
+            texture, lookup[0], lookup[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        ), covered.astype(np.float32)
 
 
 @cache

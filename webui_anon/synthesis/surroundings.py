@@ -1,14 +1,20 @@
 """What lies between a rendered face and the edge of its mask: forehead, hair, neck and background.
 
 None of it is copied from inside the mask. Skin is the surrogate's own, and all else is drawn inwards from
-just outside. The real picture decides only, at low resolution, where the hairline runs.
+just outside. The real picture decides only, at low resolution, where the hair is and how dark.
 """
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.geometry import fill_polygon
+from webui_anon.core.colour import brightness, skin_likeness
+from webui_anon.core.geometry import fill_polygon, smoothstep
+from webui_anon.synthesis.warp import spread
+
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def steps_outside(polygon: Array, feather: float, size: int) -> Array:
@@ -23,9 +29,66 @@ def steps_outside(polygon: Array, feather: float, size: int) -> Array:
     inwards = inwards / np.sqrt(inwards[..., :1] ** 2 + inwards[..., 1:] ** 2 + 1e-3)
     depth = np.maximum(cv2.GaussianBlur(signed, (0, 0), 0.8) + feather, 0)
     reach = 0.6 * feather
-    return np.asarray(-inwards * (depth - reach * np.tanh(depth / reach))[..., None], np.float32)
+    steps = np.asarray(-inwards * (depth - reach * np.tanh(depth / reach))[..., None], np.float32)
+    # From deep inside, the way out bends, and one straight step falls short.
+    landed = steps + np.dstack(np.meshgrid(*[np.arange(size, dtype=np.float32)] * 2))
+    short = -inwards * np.maximum(depth - 0.75 * feather, 0)[..., None]
+    return steps + cv2.remap(short, landed, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def hair_from_above(likeness: Array, solid: Array) -> Array:
-    """1 where non-skin reaches down unbroken from outside the mask. A mole or a birthmark is an island."""
-    return np.asarray(np.minimum.accumulate(np.where(solid, 1 - likeness, 1), axis=0), np.float32)
+def _reaching_in(likeness: Array, solid: Array) -> Array:
+    """1 where non-skin reaches in unbroken from outside the mask. A mole or a birthmark is an island."""
+    unlike = np.where(solid, 1 - likeness, 1).astype(np.float32)
+    reached: Array = (~solid).astype(np.float32)
+    for _ in range(len(solid) // 4):
+        reached = cv2.min(cv2.dilate(reached, _NEIGHBOURS), unlike)
+    return reached
+
+
+@dataclass(frozen=True)
+class Joint:
+    """How a rendered face meets its surroundings. Every field is on the coarse grid."""
+
+    skin: Array
+    """The face's log colour, carried on past the mesh."""
+    own: Array
+    """Where the mesh's own texture, not ``skin``, shows."""
+    onward: Array
+    """Where skin runs on past the mesh."""
+    hair: Array
+    """Where hair or a hat hangs over the mesh."""
+    bend: Array
+    """Log colour to add to the face, so that it meets the neck and ears."""
+    dimming: Array
+    """A factor for what is drawn inwards, where that is a wall and the picture had dark hair."""
+
+    @classmethod
+    def between(
+        cls, face: Array, covered: Array, around: Array, real: Array, solid: Array, unit: float, brow: float
+    ) -> "Joint":
+        """``face``, ``around`` and ``real`` are log colours. ``unit`` is the face's size, ``brow`` a row."""
+
+        def blurred(values: Array, share: float) -> Array:
+            return cv2.GaussianBlur(values, (0, 0), max(share * unit, 0.3))
+
+        core = cv2.erode(covered, _NEIGHBOURS)
+        skin = blurred(spread(face, (core > 0.99).astype(np.float32)), 0.03)
+        skin_around = skin_likeness(around, skin)
+        beyond = skin_around * ~solid
+        bend = blurred((around - skin) * beyond[..., None], 0.07) / (blurred(beyond, 0.07)[..., None] + 0.04)
+
+        # Above the brows, skin runs as far as the real hairline. Elsewhere it runs on where skin is outside.
+        above = smoothstep((brow - np.arange(len(solid), dtype=np.float32)[:, None]) / (0.1 * unit) - 0.15)
+        hair = _reaching_in(skin_likeness(blurred(real, 0.01), skin), solid)
+        from_edge = smoothstep(cv2.distanceTransform(solid.astype(np.uint8), cv2.DIST_L2, 5) / (0.06 * unit))
+        near = np.minimum(2.5 * blurred(covered, 0.04), 1)
+        onward = from_edge * np.maximum(above, skin_around * near) * (1 - hair)
+        dimming = np.exp(blurred(np.minimum(brightness(real - around), 0) * hair * solid, 0.01))
+        return cls(
+            skin,
+            smoothstep(blurred(core, 0.012) * 1.3 - 0.1),
+            onward,
+            above * blurred(hair, 0.015) * (1 - skin_around),
+            bend,
+            dimming,
+        )

@@ -30,15 +30,17 @@ def direction_of(landmarks: Landmarks) -> Array:
     return np.array(landmarks.pose[:2])
 
 
-def lifted(template: Template, picture: Image, mesh: Landmarks, shading: Array, current: Array) -> Array:
-    """The texture that, with ``shading``, renders as the picture. What the picture hides stays ``current``."""
+def lifted(
+    template: Template, picture: Image, mesh: Landmarks, shading: Array, contrast: float, current: Array
+) -> Array:
+    """The texture that, with ``contrast`` and ``shading``, renders as the picture. The rest stays ``current``."""
     size = len(shading)
     texture, seen = template.unwrap(picture, mesh, size)
     current = cv2.resize(current, (size, size), interpolation=cv2.INTER_CUBIC)
     # Eyes and mouth are drawn anew in every frame, and at the outline the picture shows hair and background.
     clear = cv2.erode(template.surface(size).astype(np.float32), np.ones((size // 64,) * 2, np.uint8))
     weights = cv2.GaussianBlur(smoothstep(seen * 3 - 0.3).astype(np.float32), (0, 0), size / 100) * clear
-    return np.asarray(current + spread(to_log(texture) - shading - current, weights * (seen > 0)))
+    return np.asarray(current + spread((to_log(texture) - shading) / contrast - current, weights * (seen > 0)))
 
 
 def blended(look: Look, views: Sequence[View], landmarks: Landmarks) -> Look:

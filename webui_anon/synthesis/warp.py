@@ -1,9 +1,12 @@
-"""Triangle meshes and smooth fills in picture space."""
+"""Triangle meshes, rings and smooth fills in picture space."""
 
 import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array
+from webui_anon.core.geometry import Region, fill_polygon, origin, resize
+
+_SUPERSAMPLE = 4
 
 
 def rasterize(triangles: Array, shape: tuple[int, int]) -> Array:
@@ -48,3 +51,24 @@ def spread(values: Array, weights: Array) -> Array:
     coarse = cv2.pyrDown(values * weights[..., None]) / np.maximum(coarse_weights, 1e-9)[..., None]
     filled = cv2.pyrUp(spread(coarse, np.minimum(coarse_weights * 4, 1)), dstsize=weights.shape[::-1])
     return np.asarray(cv2.blendLinear(values, filled, weights, 1 - weights))
+
+
+def rounded(ring: Array) -> Array:
+    """A ring with twice the points, on a smooth curve through the given ones, its two corners kept sharp."""
+    before, after = np.roll(ring, 1, 0), np.roll(ring, -1, 0)
+    between = (9 * (ring + after) - before - np.roll(ring, -2, 0)) / 16
+    at_corners = [0, len(ring) // 2 - 1, len(ring) // 2, -1]
+    between[at_corners] = (ring + after)[at_corners] / 2
+    return np.stack([ring, between], 1).reshape(-1, 2)
+
+
+def coverage(ring: Array, region: Region) -> Array:
+    """How much of each pixel of a region is inside a ring. A ring with no height covers next to nothing."""
+    height, width = (part.stop - part.start for part in region)
+    fine = (rounded(ring[:, :2]) - origin(region) + 0.5) * _SUPERSAMPLE - 0.5
+    filled = fill_polygon(fine, (height * _SUPERSAMPLE, width * _SUPERSAMPLE))
+    return resize(filled, (width, height)).astype(np.float32) / 255
+
+
+def blend_into(face: Array, region: Region, colours: Array, alpha: Array) -> None:
+    face[region] += (colours - face[region]) * alpha[..., None]

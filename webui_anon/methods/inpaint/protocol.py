@@ -21,7 +21,7 @@ class Inpainter(Protocol):
     @property
     def recipe(self) -> Recipe: ...
 
-    def paint(self, upload: Upload, seed: int, name: str, attempts: int) -> Attempt:
-        """Ask at most ``attempts`` times. ``name`` tells the face apart within the run."""
+    def paint(self, upload: Upload, seed: int, name: str, attempts: range) -> Attempt:
+        """Ask until a reply is sound, at most once for each number in ``attempts``. ``name`` names the face."""
 
     def close(self) -> None: ...

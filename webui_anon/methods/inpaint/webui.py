@@ -82,11 +82,11 @@ class WebUI:
                     self._give_up(error)
         return self._open.is_set()
 
-    def paint(self, upload: Upload, seed: int, name: str, attempts: int) -> Attempt:
+    def paint(self, upload: Upload, seed: int, name: str, attempts: range) -> Attempt:
         sent = 0
         while self._is_up():
             try:
-                request = upload.request(self.recipe, seed, sent)
+                request = upload.request(self.recipe, seed, attempts[sent])
                 answer = self._client.img2img(request, self._open)
                 if answer is None:
                     break
@@ -94,7 +94,7 @@ class WebUI:
             except WebUIError as error:
                 sent += 1
                 gone = isinstance(error, UnreachableError) or (isinstance(error, StatusError) and error.status > 500)
-                if error.retry and sent < attempts:
+                if error.retry and sent < len(attempts):
                     time.sleep(_RETRY_PAUSE_S * sent * gone)
                     continue
                 if gone and not (error.retry and self._client.answers()):
@@ -126,7 +126,7 @@ class DryRun:
         for note in self.recipe.notes:
             log.warning(note)
 
-    def paint(self, upload: Upload, seed: int, name: str, attempts: int) -> Attempt:
+    def paint(self, upload: Upload, seed: int, name: str, attempts: range) -> Attempt:
         request: dict[str, Any] = upload.request(self.recipe, seed, 0)
         write_text(self._folder / f"{name}.json", json.dumps(request, indent=1))
         return Attempt(upload.image, 1)

@@ -1,0 +1,86 @@
+"""Ask the WebUI for one face until a result passes its checks, within one budget of requests."""
+
+from dataclasses import dataclass, replace
+
+from webui_anon.core.arrays import Image
+from webui_anon.core.faces import Face
+from webui_anon.core.geometry import bounds, longer_side, origin, region_around
+from webui_anon.core.landmarks import Landmarks
+from webui_anon.mask.composite import paste
+from webui_anon.methods.inpaint.payload import Recipe
+from webui_anon.methods.inpaint.protocol import Inpainter
+from webui_anon.methods.inpaint.upload import Upload
+from webui_anon.pipeline.audition import LENIENT, Original
+from webui_anon.pipeline.models import Models
+from webui_anon.pipeline.results import Check
+from webui_anon.pipeline.roles import Role
+from webui_anon.pipeline.scene import Scene
+from webui_anon.settings.model import Settings
+from webui_anon.synthesis.render import shipped_renderer
+
+STILL_RESEMBLES = "every WebUI result still resembled the real face"
+
+
+def upload_of(scene: Scene, canvas: Image, face: Face, role: Role, recipe: Recipe, *, real: bool = False) -> Upload:
+    """``canvas`` is the scene with every face replaced. With ``real``, this one face is put back."""
+    assert face.landmarks and role.look
+    mask = scene.masks[face]
+    upload = Upload.cut(canvas, mask, face, shipped_renderer().reshaped(face.landmarks, role.look), recipe)
+    reference = upload.image if role.portrait is None else role.portrait
+    if real:
+        upload = Upload.cut(scene.with_real_face(canvas, face), mask, face, face.landmarks, recipe)
+    return replace(upload, reference=reference)
+
+
+@dataclass(frozen=True)
+class Repainted:
+    upload: Upload
+    result: Image | None
+    requests: int
+    failure: str | None
+    check: Check | None
+
+
+@dataclass(frozen=True)
+class Repainter:
+    settings: Settings
+    models: Models
+    inpainter: Inpainter
+    name: str
+
+    def __call__(self, scene: Scene, canvas: Image, face: Face, role: Role, *, real: bool, budget: int) -> Repainted:
+        """Of up to ``--candidates`` passing results, the one whose expression is truest."""
+        settings = self.settings
+        upload = upload_of(scene, canvas, face, role, self.inpainter.recipe, real=real)
+        original = Original.of(self.models, scene.original, face)
+        wanted = 1 if settings.dry_run else settings.candidates
+        budget = min(budget, settings.attempts * wanted)
+        passing: list[tuple[float, Image, Check | None]] = []
+        sent, failure, check = 0, None, None
+        while sent < budget and len(passing) < wanted:
+            name = f"{self.name}.{face.frame}.{face.track}"
+            attempt = self.inpainter.paint(
+                upload, role.identity.seed, name, range(sent, min(sent + settings.attempts, budget))
+            )
+            sent += attempt.requests
+            if attempt.result is None:
+                failure = attempt.failure
+                break
+            composite, shown = _composited(canvas, upload, attempt.result)
+            check = None if settings.dry_run else original.test(composite, shown, LENIENT)
+            if check and settings.identity_check and not check.passed:
+                failure = STILL_RESEMBLES
+                continue
+            passing.append((original.expression_error(composite, shown) if wanted > 1 else 0, attempt.result, check))
+        if not passing:
+            return Repainted(upload, None, sent, failure, None)
+        _, result, check = min(passing, key=lambda entry: entry[0])
+        return Repainted(upload, result, sent, None, check and replace(check, attempts=sent))
+
+
+def _composited(canvas: Image, upload: Upload, result: Image) -> tuple[Image, Landmarks]:
+    """A copy of the part of the canvas around a face with a result pasted in, and the face's mesh in it."""
+    region = region_around(bounds(upload.mask.polygon), longer_side(bounds(upload.mask.polygon)) / 2, canvas.shape)
+    part, offset = canvas[region].copy(), -origin(region)
+    paste(part, upload.patch(result), upload.mask.shifted(offset, part.shape))
+    return part, upload.shown.moved(upload.view).shifted(offset)

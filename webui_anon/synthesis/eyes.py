@@ -1,0 +1,74 @@
+"""Wholly synthetic eyes. Only where the lids and pupils are comes from the person."""
+
+import cv2
+import numpy as np
+
+from webui_anon.core.arrays import Array
+from webui_anon.core.colour import brightness
+from webui_anon.core.geometry import bounds, region_around, smoothstep
+from webui_anon.synthesis.appearance import Look
+from webui_anon.synthesis.lighting import CONTRAST, colourfulness, skin_colour
+from webui_anon.synthesis.warp import blend_into, coverage, rounded
+
+_WELL_LIT_SKIN = 185
+_SCLERA = np.array([0.96, 0.91, 0.89], np.float32) * _WELL_LIT_SKIN
+_CORNER_SHADE = np.array([0.22, 0.38, 0.38], np.float32)
+_SHUT, _AJAR, _USUAL_OPENING = 0.12, 0.2, 0.34
+_LOWER_LID = np.arange(16)[:, None] <= 8
+
+
+def unshrunk(ring: Array, pupil: Array, glance: Array) -> tuple[Array, Array]:
+    """The lids (16, 3) and pupil of an eye as they must be drawn to look as they were measured.
+
+    The iris network reports every eye as nearer the average than it is: a shut one as ajar, a glance as less
+    of a glance. The gains that undo this were fitted by drawing eyes and measuring them again.
+    ``glance`` is the sideways shift that both pupils share, so that no gain makes the eyes cross.
+    """
+    opposite = np.roll(ring[::-1], 1, 0)
+    width, height = ring[8] - ring[0], ring[4] - ring[12]
+    opening = max(float(np.linalg.norm(height) / np.linalg.norm(width)), 1e-6)
+    wanted = (opening + 0.35 * (opening - _USUAL_OPENING)) * smoothstep(np.array((opening - _SHUT) / (_AJAR - _SHUT)))
+    meeting = opposite + np.where(_LOWER_LID, 0.6, 0.4) * (ring - opposite)  # the upper lid moves more
+    lids = meeting + (ring - meeting) * (wanted / opening)
+
+    offset = (pupil - (ring[4] + ring[12]) / 2)[:2]
+    along, down = np.linalg.lstsq(np.column_stack([width[:2], height[:2]]), offset, rcond=1e-3)[0]
+    drop = 1.6 * np.clip(down, -0.5, 0.5) + 0.17
+    return lids, (lids[4] + lids[12]) / 2 + along * width + 0.35 * glance + drop * (lids[4] - lids[12])
+
+
+def draw_eye(face: Array, ring: Array, pupil: Array, look: Look, skin: Array, light: Array) -> None:
+    """``face`` is upright float32 RGB; ``ring`` (16, 3) and ``pupil`` are in its pixels; ``skin`` is RGB nearby."""
+    width = float(np.linalg.norm(ring[0] - ring[8]))
+    on_screen = float(np.ptp(ring[:, 0]))
+    region = region_around(bounds(ring), 0.15 * width, face.shape)
+    if on_screen < max(0.35 * width, 2) or face[region].size == 0:
+        return  # the far eye of a profile
+    y, x = (axis.astype(np.float32) for axis in np.ogrid[region])
+    lid = rounded(ring[:, :2])[16:]
+    lid = lid[np.argsort(lid[:, 0])]
+    below_lid = (y - np.interp(x, lid[:, 0], lid[:, 1]).astype(np.float32)) / width
+    from_middle = np.abs(x - float(ring[[0, 8], 0].mean())) / (on_screen / 2)
+
+    tint = np.exp(0.4 * (skin_colour(light) - light[0]))
+    colours = _SCLERA * tint * (1 - smoothstep((from_middle - 0.3) / 0.8)[..., None] * _CORNER_SHADE)
+    radius = look.iris_radius * width
+    dx, dy = (x - float(pupil[0])) / (radius * max(on_screen / width, 0.5)), (y - float(pupil[1])) / radius
+    distance, soft = np.hypot(dx, dy), max(1.2 / radius, 0.14)
+    iris = look.iris * ((1.15 + 0.3 * dy) * (1 - 0.55 * smoothstep((distance - 0.65) / 0.35)))[..., None]
+    iris += (14 - iris) * smoothstep((0.42 - distance) / soft + 0.5)[..., None]
+    colours = colours + (iris - colours) * smoothstep((1 - distance) / soft + 0.5)[..., None]
+    colours *= (0.48 + 0.52 * smoothstep(below_lid / 0.2))[..., None]
+    towards_light = float(np.clip(light[1], -0.3, 0.3))
+    colours += (100 * np.exp(-((dx - towards_light) ** 2 + (dy + 0.3) ** 2) / 0.03))[..., None]
+
+    # Dark skin does not mean a dark eyeball, so the exposure is taken as only partly known from the skin.
+    level, contrast = float(brightness(skin)), min(float(light[CONTRAST]), 1)
+    exposure = min(level / _WELL_LIT_SKIN * (1 + 0.4 * float(smoothstep(np.array((150 - level) / 90)))), 1.25)
+    grey = brightness(colours)[..., None]
+    colours = (grey + (colours - grey) * colourfulness(light)) * exposure
+    colours += (skin - colours) * (0.5 * (1 - contrast))  # haze lifts the iris too
+
+    blend_into(face, region, colours, cv2.GaussianBlur(coverage(ring, region), (0, 0), max(0.018 * width, 0.4)))
+    lashes = np.exp(-(((below_lid + 0.01) / max(0.04, 0.7 / width)) ** 2)) * smoothstep((1.08 - from_middle) / 0.35)
+    face[region] *= 1 - 0.5 * contrast * lashes[..., None]
