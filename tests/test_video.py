@@ -179,7 +179,7 @@ def test_at_most_eight_requests_a_person_and_then_the_fallback(job, webui):
 def test_every_frame_mode_with_a_reference_that_is_no_real_face(job, webui, models):
     server = webui()
     frames = [placed(stage(), collins(), 90 + index, px=200) for index in range(5)]
-    flags = ["--video-mode", "every-frame", "--reference", "--init", "original", "--size", 384]
+    flags = ["--video-mode", "every-frame", "--reference", "--init", "original", "--no-identity-check", "--size", 384]
     anonymized(job, frames, "--url", server.url, *flags)
     units = [request["alwayson_scripts"]["controlnet"]["args"][1] for request in server.requests]
     assert [unit["module"] for unit in units] == ["reference_only"] * 5

@@ -1,6 +1,7 @@
 """Sample-and-test (thesis 6.6): paint a face, embed the result, and draw again while it resembles the real one.
 
 The first draw that passes is taken, not the most distant: whoever suspects a person could replay that choice.
+Nor is it the one with the truest expression, which measurably favours draws that resemble the person.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,15 +22,13 @@ from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.synthesis.render import shipped_renderer
 
-STRICT, LENIENT = 0.1, 0.02
+STRICT, LENIENT = 0.2, 0.02
 """The share of strangers of the same age that may be closer to the real face than a result must be.
 
 Surrogates are cheap, so they are held to the first. WebUI results, and faces for which no strict draw is
 found, are held to the second. Chosen with tests/benchmarks/surrogates.py.
 """
 _STRICT_DRAWS = 8
-_FUSSY_DRAWS, _FUSSY_PX = 4, 60  # passing draws that may be spent on a truer expression, where eyes are readable
-_TRUE_ENOUGH = 0.33
 _SCALES = np.array([BETWEEN_STRANGERS[key] for key in ("eye_openness_error", "mouth_openness_error", "gaze_error")])
 
 
@@ -49,9 +48,10 @@ class Original:
         limits = shipped_strangers().thresholds_for(embedding, shipped_attributes()(embedding)[0], (STRICT, LENIENT))
         return cls(models, face.landmarks, embedding, dict(zip((STRICT, LENIENT), limits, strict=True)))
 
-    def test(self, canvas: Image, shown: Landmarks, share: float) -> Check:
-        """``shown`` is the mesh of what the canvas shows in this face's place."""
-        return Check(distance(self.embedding, self.models.embed(canvas, shown)), round(self.thresholds[share], 6))
+    def test(self, canvas: Image, shown: Landmarks) -> dict[float, Check]:
+        """By each standard. ``shown`` is the mesh of what the canvas shows in this face's place."""
+        apart = distance(self.embedding, self.models.embed(canvas, shown))
+        return {share: Check(apart, round(threshold, 6)) for share, threshold in self.thresholds.items()}
 
     def expression_error(self, canvas: Image, shown: Landmarks) -> float:
         """On the scale where two strangers differ by 1. Infinite if the result is no clear face."""
@@ -70,47 +70,34 @@ class Audition:
         self.samples = samples
         self.originals = [Original.of(models, sample.scene.original, sample.face) for sample in samples]
 
-    def _painted(self, index: int, method: str, role: Role) -> tuple[Image, Landmarks]:
+    def _test(self, index: int, method: str, role: Role) -> dict[float, Check]:
         scene, face = self.samples[index].scene, self.samples[index].face
         assert face.landmarks
         shown = shipped_renderer().reshaped(face.landmarks, role.look) if method == "surrogate" and role.look else None
-        return scene.painted_alone(face, method, role), shown or face.landmarks
+        return self.originals[index].test(scene.painted_alone(face, method, role), shown or face.landmarks)
 
-    def test(self, method: str, role: Role, share: float) -> Check | None:
-        """The worst of the samples. None for a cover, in which there is nothing to test."""
-        indices = range(len(self.samples) if method != "cover" else 0)
-        return _worst([self.originals[index].test(*self._painted(index, method, role), share) for index in indices])
+    def test(self, method: str, role: Role) -> Check | None:
+        """The worst of the samples, by the lenient standard. None for a cover, in which there is nothing to test."""
+        checks = [self._test(index, method, role)[LENIENT] for index in range(len(self.samples)) if method != "cover"]
+        return _worst(checks) if checks else None
 
-    def first_passing(self, identity: Identity, build_of: Callable[[int], Build], most: int) -> Role:
-        """``build_of`` gives the real face in each sample. The role has no look if no draw passes."""
-        passing: list[tuple[float, Role]] = []
-        lenient = failed = None
+    def first_passing(self, identity: Identity, builds: Sequence[Build], most: int) -> Role:
+        """``builds`` holds the real face in each sample. The role has no look if no draw passes."""
+        best = None
         for draw in range(most):
             drawn = replace(identity, draw=draw)
-            looks = {id(build): drawn.look(build) for build in map(build_of, range(len(self.samples)))}
-            roles = [Role(drawn, looks[id(build_of(index))]) for index in range(len(self.samples))]
-            painted = [self._painted(index, "surrogate", role) for index, role in enumerate(roles)]
-            checks = [original.test(*each, STRICT) for original, each in zip(self.originals, painted, strict=True)]
-            eased = [
-                replace(c, threshold=round(o.thresholds[LENIENT], 6))
-                for c, o in zip(checks, self.originals, strict=True)
-            ]
-            if all(check.passed for check in checks):
-                error = (
-                    self.originals[0].expression_error(*painted[0]) if self.originals[0].mesh.size >= _FUSSY_PX else 0
-                )
-                passing.append((error, replace(roles[0], check=_worst(checks))))
-            elif all(check.passed for check in eased):
-                lenient = lenient or replace(roles[0], check=_worst(eased))
-            else:
-                failed = Role(identity, None, _worst(eased))
-            done = passing and (passing[-1][0] <= _TRUE_ENOUGH or len(passing) >= _FUSSY_DRAWS)
-            if done or (draw + 1 >= _STRICT_DRAWS and (passing or lenient)):
+            roles = {build: Role(drawn, drawn.look(build)) for build in set(builds)}
+            tests = [self._test(index, "surrogate", roles[build]) for index, build in enumerate(builds)]
+            strict, lenient = (_worst([test[share] for test in tests]) for share in (STRICT, LENIENT))
+            if strict.passed:
+                best = replace(roles[builds[0]], check=strict)
+            elif not (best and best.look):
+                best = replace(roles[builds[0]], check=lenient) if lenient.passed else Role(identity, None, lenient)
+            if strict.passed or (best.look and draw + 1 >= _STRICT_DRAWS):
                 break
-        role = min(passing, key=lambda entry: entry[0])[1] if passing else lenient or failed
-        assert role and role.check
-        return replace(role, check=replace(role.check, attempts=draw + 1))
+        assert best and best.check
+        return replace(best, check=replace(best.check, attempts=draw + 1))
 
 
-def _worst(checks: list[Check]) -> Check | None:
-    return min(checks, key=lambda check: check.distance - check.threshold, default=None)
+def _worst(checks: list[Check]) -> Check:
+    return min(checks, key=lambda check: check.distance - check.threshold)

@@ -13,7 +13,7 @@ from webui_anon.core.geometry import bounds, longer_side
 from webui_anon.core.mask import Mask
 from webui_anon.methods.inpaint.upload import crop_box
 from webui_anon.pipeline.analyze import Analysis
-from webui_anon.pipeline.audition import LENIENT, Audition
+from webui_anon.pipeline.audition import Audition
 from webui_anon.pipeline.keyframes import with_views
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.repaint import STILL_RESEMBLES, Repainter, upload_of
@@ -66,14 +66,14 @@ class Casting:
         role = Role(Identity.like(faces, self.analysis.embeddings[person], seed, settings.age_group), None)
         audition = Audition(self.models, samples)
         if settings.method not in ("surrogate", "inpaint"):  # weak by design: recorded, never replaced
-            return replace(role, check=audition.test(settings.method, role, LENIENT))
+            return replace(role, check=audition.test(settings.method, role))
 
         role = self._surrogate(role.identity, Build.of(faces), audition, self.subject if is_subject else None)
         if settings.method == "surrogate" or not role.look:
             return role
         fallback = settings.fallback
         same = fallback in ("surrogate", "none")
-        role = replace(role, fallback_check=role.check if same else audition.test(fallback, role, LENIENT))
+        role = replace(role, fallback_check=role.check if same else audition.test(fallback, role))
         if not self.repaint or not samples:
             return role
         if settings.video_mode == "every-frame":
@@ -82,7 +82,7 @@ class Casting:
             return replace(role, portrait=upload_of(scene, canvas, face, role, self.repaint.inpainter.recipe).image)
 
         role = with_views(role, samples[: len(self.choices[person].keyframes)], self.repaint)
-        check = audition.test("surrogate", role, LENIENT) if role.views else None
+        check = audition.test("surrogate", role) if role.views else None
         if check and settings.identity_check and not check.passed:
             return replace(role, views=(), failure=STILL_RESEMBLES)
         return replace(role, check=check and replace(check, attempts=role.requests))
@@ -92,8 +92,8 @@ class Casting:
         if subject or untested:
             identity = subject.identity if subject else own
             role = Role(identity, identity.look(build))
-            role = replace(role, check=audition.test("surrogate", role, LENIENT))
+            role = replace(role, check=audition.test("surrogate", role))
             if untested or (role.check and role.check.passed):
                 return role
-        role = audition.first_passing(own, lambda _: build, self.settings.draws)
+        role = audition.first_passing(own, [build] * len(audition.samples), self.settings.draws)
         return replace(role, note=_TOO_ALIKE if subject else None)

@@ -67,7 +67,7 @@ class Repainter:
                 failure = attempt.failure
                 break
             composite, shown = _composited(canvas, upload, attempt.result)
-            check = None if settings.dry_run else original.test(composite, shown, LENIENT)
+            check = None if settings.dry_run else original.test(composite, shown)[LENIENT]
             if check and settings.identity_check and not check.passed:
                 failure = STILL_RESEMBLES
                 continue

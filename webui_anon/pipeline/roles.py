@@ -50,7 +50,7 @@ class Identity:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Build:
     """The real face that an identity is fitted onto."""
 

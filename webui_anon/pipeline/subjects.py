@@ -103,5 +103,5 @@ def find_subject(files: list[Input], models: Models, settings: Settings, secret:
     identity = Identity.like([sample.face for sample in samples], embedding, seed, settings.age_group)
     if settings.identity_check:
         builds = [Build.of([sample.face]) for sample in samples]
-        identity = Audition(models, samples).first_passing(identity, builds.__getitem__, settings.draws).identity
+        identity = Audition(models, samples).first_passing(identity, builds, settings.draws).identity
     return Subject(identity, embedding)

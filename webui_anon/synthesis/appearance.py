@@ -13,10 +13,8 @@ from webui_anon.runtime.shipped import load_arrays
 from webui_anon.synthesis.lighting import skin_colour
 
 TEXTURE_PX = 192
-_TEXTURE_VARIETY, _SHAPE_VARIETY = (
-    1.2,
-    1.15,
-)  # a few modes, and a mesh that leans to the mean, show less than people have
+_TEXTURE_VARIETY, _SHAPE_VARIETY = 1.35, 1.15
+"""A few modes, and a mesh that leans to the mean, show less variety than people have."""
 _IRIS_COLOURS = np.array([[48, 30, 22], [78, 50, 30], [98, 80, 48], [84, 96, 80], [88, 108, 128]], np.float32)
 """Dark to light, as they look beside well-lit skin."""
 

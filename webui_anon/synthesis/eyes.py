@@ -27,13 +27,13 @@ def unshrunk(ring: Array, pupil: Array, glance: Array) -> tuple[Array, Array]:
     opposite = np.roll(ring[::-1], 1, 0)
     width, height = ring[8] - ring[0], ring[4] - ring[12]
     opening = max(float(np.linalg.norm(height) / np.linalg.norm(width)), 1e-6)
-    wanted = (opening + 0.35 * (opening - _USUAL_OPENING)) * smoothstep(np.array((opening - _SHUT) / (_AJAR - _SHUT)))
+    wanted = (opening + 0.42 * (opening - _USUAL_OPENING)) * smoothstep(np.array((opening - _SHUT) / (_AJAR - _SHUT)))
     meeting = opposite + np.where(_LOWER_LID, 0.6, 0.4) * (ring - opposite)  # the upper lid moves more
     lids = meeting + (ring - meeting) * (wanted / opening)
 
     offset = (pupil - (ring[4] + ring[12]) / 2)[:2]
     along, down = np.linalg.lstsq(np.column_stack([width[:2], height[:2]]), offset, rcond=1e-3)[0]
-    drop = 1.6 * np.clip(down, -0.5, 0.5) + 0.17
+    drop = 2.4 * np.clip(down + 0.06, -0.4, 0.4) + 0.075 - 1.2 * (opening - 0.32)
     return lids, (lids[4] + lids[12]) / 2 + along * width + 0.35 * glance + drop * (lids[4] - lids[12])
 
 
@@ -45,9 +45,14 @@ def draw_eye(face: Array, ring: Array, pupil: Array, look: Look, skin: Array, li
     if on_screen < max(0.35 * width, 2) or face[region].size == 0:
         return  # the far eye of a profile
     y, x = (axis.astype(np.float32) for axis in np.ogrid[region])
-    lid = rounded(ring[:, :2])[16:]
-    lid = lid[np.argsort(lid[:, 0])]
-    below_lid = (y - np.interp(x, lid[:, 0], lid[:, 1]).astype(np.float32)) / width
+
+    def below(lid: Array) -> Array:
+        """How far each pixel lies below a lid, in eye widths."""
+        lid = lid[np.argsort(lid[:, 0])]
+        return (y - np.interp(x, lid[:, 0], lid[:, 1]).astype(np.float32)) / width
+
+    outline = rounded(ring[:, :2])
+    below_lid = below(outline[16:])
     from_middle = np.abs(x - float(ring[[0, 8], 0].mean())) / (on_screen / 2)
 
     tint = np.exp(0.4 * (skin_colour(light) - light[0]))
@@ -70,5 +75,12 @@ def draw_eye(face: Array, ring: Array, pupil: Array, look: Look, skin: Array, li
     colours += (skin - colours) * (0.5 * (1 - contrast))  # haze lifts the iris too
 
     blend_into(face, region, colours, cv2.GaussianBlur(coverage(ring, region), (0, 0), max(0.018 * width, 0.4)))
-    lashes = np.exp(-(((below_lid + 0.01) / max(0.04, 0.7 / width)) ** 2)) * smoothstep((1.08 - from_middle) / 0.35)
-    face[region] *= 1 - 0.5 * contrast * lashes[..., None]
+    # Lashes line both lids, and the lid that the iris is nearer to looks the darker.
+    nearer_lower = 0.7 * float(
+        np.clip((pupil[1] - ring[[4, 12], 1].mean()) / max(ring[4, 1] - ring[12, 1], 1), -0.6, 0.6)
+    )
+    upper, lower = (np.exp(-((gap / max(0.04, 0.7 / width)) ** 2)) for gap in (below_lid + 0.01, below(outline[:17])))
+    lashes = ((0.5 - nearer_lower) * upper + max(0.15 + nearer_lower, 0) * lower) * smoothstep(
+        (1.08 - from_middle) / 0.35
+    )
+    face[region] *= 1 - contrast * lashes[..., None]

@@ -78,12 +78,14 @@ class Joint:
         bend = blurred((around - skin) * beyond[..., None], 0.07) / (blurred(beyond, 0.07)[..., None] + 0.04)
 
         # Above the brows, skin runs as far as the real hairline. Elsewhere it runs on where skin is outside.
-        above = smoothstep((brow - np.arange(len(solid), dtype=np.float32)[:, None]) / (0.1 * unit) - 0.15)
+        rows = np.arange(len(solid), dtype=np.float32)[:, None]
+        above = smoothstep((brow - rows) / (0.1 * unit) - 0.15)
         hair = _reaching_in(skin_likeness(blurred(real, 0.01), skin), solid)
         from_edge = smoothstep(cv2.distanceTransform(solid.astype(np.uint8), cv2.DIST_L2, 5) / (0.06 * unit))
         near = np.minimum(2.5 * blurred(covered, 0.04), 1)
         onward = from_edge * np.maximum(above, skin_around * near) * (1 - hair)
-        dimming = np.exp(blurred(np.minimum(brightness(real - around), 0) * hair * solid, 0.01))
+        temples = smoothstep((brow - rows) / (0.15 * unit) + 1.6)  # lower down, what is dark is a beard or a jawline
+        dimming = np.exp(blurred(np.minimum(brightness(real - around), 0) * hair * solid * temples, 0.01))
         return cls(
             skin,
             smoothstep(blurred(core, 0.012) * 1.3 - 0.1),
