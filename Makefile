@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/.installed
 # The checkout's own runs use the test copies of the models, so that they need only a package index.
 WITH_MODELS := WEBUI_ANON_MODELS="$(CURDIR)/.cache/models"
 
-.PHONY: help install assets demo test test-live lint check lock fit
+.PHONY: help install assets demo test test-live lint check lock fit paper-tables
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -47,6 +47,9 @@ lock: ## Resolve requirements.lock again; needs uv
 
 fit: assets ## Fit webui_anon/data again from DATA/fairface_fit
 	$(WITH_MODELS) $(BIN)/python -m webui_anon.fitting "$(DATA)/fairface_fit"
+
+paper-tables: $(INSTALLED) ## Measure the SVD paper's tables again on DATA/yaleb and DATA/orl
+	@$(BIN)/webui-anon paper-tables "$(DATA)"
 
 measure-%: assets
 	$(BIN)/python -m tests.benchmarks.$(subst -,_,$*) "$(DATA)"

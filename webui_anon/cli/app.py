@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from webui_anon.cli.options import with_settings
-from webui_anon.settings.model import PAYLOAD, Settings, group_of, names_in
+from webui_anon.settings.model import PAPER, PAYLOAD, PaperMethod, Settings, group_of, names_in
 
 app = typer.Typer(
     help="Replace faces in photos and video, keeping pose, gaze and expression. Risk is reduced, not removed.",
@@ -129,6 +129,42 @@ def bench(
         anonymizer = Anonymizer(load_settings(flags), download_bar=DownloadBar)
         code = run_benchmark(Benchmark(original, recognizer, anonymizer), anonymized, output, pictures=pictures)
     raise typer.Exit(code)
+
+
+@app.command()
+@with_settings(["seed", *(name for name in names_in(PAPER) if name not in ("aligned_size", "whole_image"))])
+def bench_classifiers(
+    dataset: Annotated[Path, typer.Argument(help="A folder per person of cropped faces, all of one size.")],
+    method: Annotated[PaperMethod, typer.Option(help="The method to evaluate.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with errors as fractions.")] = False,
+    assignments: Assignments = None,
+    debug: Debug = False,
+    **flags: Any,
+) -> None:
+    """Evaluate an SVD or projection method as its paper does, and under a parrot attack."""
+    from webui_anon.cli.console import session
+    from webui_anon.settings.load import load_settings
+
+    with session(debug):
+        settings = load_settings(flags | {"method": method}, assignments or ())
+        from webui_anon.bench.classifiers import Evaluation, Split
+        from webui_anon.cli.classifiers import print_errors
+
+        print_errors(
+            Evaluation(Split.of(dataset, settings.seed or 0), settings.svdd_c).in_full(settings), as_json=as_json
+        )
+
+
+@app.command()
+def paper_tables(data: Annotated[Path, typer.Argument(help="A folder that holds yaleb/ and orl/.")]) -> None:
+    """Print the SVD paper's tables, measured again, beside the published values."""
+    from webui_anon.cli.console import session
+
+    with session():
+        from webui_anon.bench.paper_tables import paper_tables as tables
+
+        for text in tables(data):
+            typer.echo(text)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ Command = Callable[..., None]
 def _option(name: str) -> inspect.Parameter:
     field = Settings.model_fields[name]
     kind: Any = field.annotation
-    kinds = (kind, *get_args(kind))
+    kinds = (kind, *get_args(kind)) if len(get_args(kind)) <= 2 or get_origin(kind) is Literal else ()
     kind = next((each for each in kinds if each in (bool, int, float, Path) or get_origin(each) is Literal), str)
     flag = "--" + name.replace("_", "-")
     if kind is bool and field.default is not False:

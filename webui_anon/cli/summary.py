@@ -6,10 +6,13 @@ from rich.table import Table
 
 from webui_anon.cli.console import out, plain
 from webui_anon.pipeline.results import FaceStatus, FileStatus, RunResult
-from webui_anon.settings.model import Settings
+from webui_anon.settings.model import PAPER_METHODS, Settings
 
 _MOST_SKIPPED_SHOWN = 10
-_WEAK_METHODS = ("blur", "pixelate")
+PAPER_WARNING = (
+    "it is made to fool simple classifiers while people still recognize the face, "
+    "and a parrot attack (a classifier trained on such pictures) undoes it."
+)
 
 
 def print_summary(result: RunResult, settings: Settings) -> None:
@@ -56,8 +59,11 @@ def print_summary(result: RunResult, settings: Settings) -> None:
         out.print(plain(f"Dry run: nothing was sent. The requests are in {result.work / 'requests'}"))
         return
     used = {settings.method, settings.fallback if result.face_count("fallback") else None}
-    for method in sorted(used.intersection(_WEAK_METHODS), key=str):
-        out.print(f"{method} is weak: a recognizer trained on such pictures can undo it.", style="yellow")
+    for method in sorted(filter(None, used)):
+        if method in ("blur", "pixelate"):
+            out.print(f"{method} is weak: a recognizer trained on such pictures can undo it.", style="yellow")
+        elif method in PAPER_METHODS:
+            out.print(f"{method} is weak: {PAPER_WARNING}", style="yellow")
     if settings.init == "original":
         out.print("Real faces were uploaded (--init original), and the results may still match them.", style="yellow")
     if result.with_status("written"):

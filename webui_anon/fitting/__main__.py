@@ -9,6 +9,7 @@ import typer
 
 from webui_anon.fitting.attributes import fit_attributes
 from webui_anon.fitting.donors import read_donors
+from webui_anon.fitting.mean_faces import fit_mean_faces
 from webui_anon.fitting.shape import fit_shapes, fit_template
 from webui_anon.fitting.strangers import fit_strangers
 from webui_anon.fitting.texture import fit_textures
@@ -35,6 +36,8 @@ def fit(
     output.mkdir(parents=True, exist_ok=True)
     for name, arrays in fits.items():
         np.savez_compressed(output / f"{name}.npz", allow_pickle=False, **arrays)
+    for name, mean_face in fit_mean_faces(donors).items():
+        mean_face.save(output / f"{name}.npz")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,10 @@ import numpy as np
 
 from webui_anon.core.arrays import Image
 from webui_anon.core.geometry import longer_side, resize
+from webui_anon.methods.chriskos.mean_face import MeanFace
+from webui_anon.methods.chriskos.method import PaperMethod, aligned_size, transform_for
 from webui_anon.methods.job import FaceJob, Method
+from webui_anon.settings.model import PAPER_METHODS, Settings
 from webui_anon.synthesis.render import shipped_renderer
 
 _BLOCKS = 7  # across a face
@@ -38,4 +41,9 @@ def pixelate(job: FaceJob) -> Image:
     return cv2.resize(_blocks(job, _BLOCKS), job.mask.size, interpolation=cv2.INTER_NEAREST)
 
 
-CPU_METHODS: dict[str, Method] = {method.__name__: method for method in (surrogate, cover, blur, pixelate)}
+def cpu_methods(settings: Settings, mean_face: MeanFace | None) -> dict[str, Method]:
+    """By name. ``mean_face`` is needed if the settings use a projection."""
+    methods: dict[str, Method] = {method.__name__: method for method in (surrogate, cover, blur, pixelate)}
+    size = aligned_size(settings.aligned_size)
+    used = (name for name in PAPER_METHODS if settings.uses(name))
+    return methods | {name: PaperMethod(transform_for(name, settings, mean_face), size) for name in used}

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Frame
 from webui_anon.core.faces import Face
@@ -73,3 +75,12 @@ def analyze(frames: Iterable[Frame], models: Models, *, as_measured: bool = Fals
     for face in sorted(faces, key=lambda face: face.track):
         by_frame[face.frame].append(face)
     return Analysis(by_frame, times_s, embeddings, size)
+
+
+def whole_frames(frames: Iterable[Frame]) -> Analysis:
+    """Each frame as one face, for pictures that are already crops."""
+    faces, times_s = [], []
+    for frame in frames:
+        faces.append([Face(np.array([0, 0, *frame.grey.shape[::-1]], np.float32), 1, frame=frame.index)])
+        times_s += [] if frame.time_s is None else [frame.time_s]
+    return Analysis(faces, times_s, {}, frame.grey.shape[::-1])

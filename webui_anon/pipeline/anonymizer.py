@@ -19,19 +19,23 @@ from webui_anon.core.arrays import Image
 from webui_anon.core.errors import ConfigError, MediaError, NoFaceError
 from webui_anon.media.files import MEDIA_SUFFIXES
 from webui_anon.media.memory import ArrayClip
+from webui_anon.methods.chriskos.mean_face import MeanFace
+from webui_anon.methods.cpu import cpu_methods
 from webui_anon.methods.inpaint.protocol import Inpainter
 from webui_anon.pipeline.clips import ClipJob, Context
 from webui_anon.pipeline.files import FileRunner
 from webui_anon.pipeline.inputs import Input, list_inputs
+from webui_anon.pipeline.mean_faces import mean_face_for
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.results import FileResult, ImageResult, Progress, RunResult
 from webui_anon.pipeline.roles import seed_for
+from webui_anon.pipeline.scene import Kit
 from webui_anon.pipeline.subjects import Subject, find_subject, folder_of
 from webui_anon.pipeline.workfolder import WorkFolder, provenance, work_folder_of
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.runtime.weights import ModelStore
 from webui_anon.settings.load import with_environment
-from webui_anon.settings.model import Settings
+from webui_anon.settings.model import PROJECTIONS, Settings
 
 PathLike = str | os.PathLike[str]
 _FILES_AHEAD = 256  # so that one long video does not leave the other threads without work
@@ -75,19 +79,23 @@ class Anonymizer:
             on_progress(progress)
 
         with self._inpainter(work.path / "requests") as inpainter:
-            models = self.models
+            models, mean_face = self.models, self._mean_face(todo)
             try:
                 private.create()
                 if self.settings.dry_run:
                     shutil.rmtree(work.path, ignore_errors=True)
                 else:
                     target.mkdir(parents=True, exist_ok=True)
-                context = Context(self.settings, models, inpainter, self._seeded() or private.secret(), report)
+                if mean_face:
+                    mean_face.save(work.path / "mean-face.npz")
+                context = Context(
+                    self.settings, models, self._kit(mean_face), inpainter, self._seeded() or private.secret(), report
+                )
                 run = work.store_run(self._description(inpainter))
             except OSError as error:
                 raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
             if self.settings.identity == "per-folder":
-                context = replace(context, subjects=self._subjects(todo, private, context.secret))
+                context = replace(context, subjects=self._subjects(todo, private, context))
             results: list[FileResult] = []
             try:
                 on_progress(Progress(None, "files", 0, len(todo)))
@@ -107,7 +115,13 @@ class Anonymizer:
         if self.settings.dry_run:
             raise ConfigError("A dry run writes its requests beside an output folder, so it needs run().")
         with self._inpainter(Path()) as inpainter:
-            context = Context(self.settings, self.models, inpainter, self._seeded() or secrets.token_bytes(32))
+            context = Context(
+                self.settings,
+                self.models,
+                self._kit(self._mean_face([])),
+                inpainter,
+                self._seeded() or secrets.token_bytes(32),
+            )
             job = ClipJob(context, ArrayClip(np.ascontiguousarray(image)), "")
             analysis = job.analyze()
             if not analysis.faces and self.settings.no_face == "hold":
@@ -115,15 +129,23 @@ class Anonymizer:
             (edit,) = job.edits(analysis)
         return ImageResult(image.copy() if edit.canvas is None else edit.canvas, job.results)
 
-    def _subjects(self, files: list[Input], work: WorkFolder, secret: bytes) -> dict[str, Subject]:
+    def _mean_face(self, files: list[Input]) -> MeanFace | None:
+        return mean_face_for(files, self.models, self.settings) if self.settings.uses(*PROJECTIONS) else None
+
+    def _kit(self, mean_face: MeanFace | None) -> Kit:
+        return Kit(self.settings.mask, cpu_methods(self.settings, mean_face))
+
+    def _subjects(self, files: list[Input], work: WorkFolder, context: Context) -> dict[str, Subject]:
         """A subject is stored once chosen, so that files added to a study later get the same face."""
         folders = defaultdict(list)
         for each in files:
             folders[folder_of(each.name)].append(each)
-        drawn_by = seed_for(secret, "subjects", self.settings.age_group)
+        drawn_by = seed_for(context.secret, "subjects", self.settings.age_group)
         stored = work.subjects(drawn_by)
         new = sorted(folders.keys() - stored.keys())
-        found = ordered_map(lambda name: find_subject(folders[name], self.models, self.settings, secret), new)
+        found = ordered_map(
+            lambda name: find_subject(folders[name], self.models, context.kit, self.settings, context.secret), new
+        )
         stored |= {name: subject.as_json() for name, subject in zip(new, found, strict=True) if subject}
         if not self.settings.dry_run:
             work.store_subjects(drawn_by, stored)

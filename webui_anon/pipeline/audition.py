@@ -4,7 +4,7 @@ The first draw that passes is taken, not the most distant: whoever suspects a pe
 Nor is it the one with the truest expression, which measurably favours draws that resemble the person.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np

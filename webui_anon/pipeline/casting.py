@@ -19,6 +19,7 @@ from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.repaint import STILL_RESEMBLES, Repainter, upload_of
 from webui_anon.pipeline.roles import Build, Identity, Role, seed_for
 from webui_anon.pipeline.samples import Choice, Sample, choose, collect
+from webui_anon.pipeline.scene import Kit
 from webui_anon.pipeline.subjects import Subject
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.model import Settings
@@ -30,6 +31,7 @@ _TOO_ALIKE = "the folder's face resembles this person here, so they got another"
 class Casting:
     settings: Settings
     models: Models
+    kit: Kit
     analysis: Analysis
     secret: bytes
     name: str
@@ -49,7 +51,7 @@ class Casting:
     def roles(self, frames: Iterable[Frame]) -> dict[int, Role]:
         wanted = {person: choice.keyframes + choice.moments for person, choice in self.choices.items()}
         subjects = self.subject.among(self.analysis) if self.subject else set()
-        samples = collect(frames, self.analysis, wanted, self.settings.mask, self._box_for)
+        samples = collect(frames, self.analysis, wanted, self.kit, self._box_for)
         return dict(ordered_map(lambda each: (each[0], self._role(*each, each[0] in subjects)), samples))
 
     def _box_for(self, mask: Mask, face: Face) -> Array:

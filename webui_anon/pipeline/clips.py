@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from webui_anon.core.clip import Edit, Footage, Frame
 from webui_anon.core.errors import MediaError
 from webui_anon.methods.inpaint.protocol import Inpainter
-from webui_anon.pipeline.analyze import Analysis, analyze
+from webui_anon.pipeline.analyze import Analysis, analyze, whole_frames
 from webui_anon.pipeline.casting import Casting
 from webui_anon.pipeline.keyframes import MOST_REQUESTS
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.render import FramePainter
 from webui_anon.pipeline.repaint import Repainter
 from webui_anon.pipeline.results import FaceResult, Progress
+from webui_anon.pipeline.scene import Kit
 from webui_anon.pipeline.subjects import Subject, folder_of
 from webui_anon.runtime.threads import WORKERS, ordered_map
 from webui_anon.settings.model import Settings
@@ -27,6 +28,7 @@ class Context:
 
     settings: Settings
     models: Models
+    kit: Kit
     inpainter: Inpainter | None
     secret: bytes
     report: Callable[[Progress], None] = lambda _: None
@@ -50,19 +52,22 @@ class ClipJob:
             yield frame
 
     def analyze(self) -> Analysis:
-        return analyze(self._frames("finding faces", self.clip.frame_count), self.context.models)
+        frames = self._frames("finding faces", self.clip.frame_count)
+        return whole_frames(frames) if self.context.settings.whole_image else analyze(frames, self.context.models)
 
     def edits(self, analysis: Analysis) -> Iterator[Edit]:
         context, settings, count = self.context, self.context.settings, len(analysis.frames)
         repaint = Repainter(settings, context.models, context.inpainter, self.name) if context.inpainter else None
         of_video = repaint if analysis.times_s else None
         subject = context.subjects.get(folder_of(self.name))
-        casting = Casting(settings, context.models, analysis, context.secret, self.name, subject, of_video)
+        casting = Casting(settings, context.models, context.kit, analysis, context.secret, self.name, subject, of_video)
         if of_video:
             self._announce(casting)
         roles = casting.roles(self._frames("choosing faces", count))
         self.requests += sum(role.requests for role in roles.values())
-        painter = FramePainter(settings, roles, None if of_video and settings.video_mode == "keyframes" else repaint)
+        painter = FramePainter(
+            settings, context.kit, roles, None if of_video and settings.video_mode == "keyframes" else repaint
+        )
 
         def painted(frame: Frame) -> tuple[Edit, list[FaceResult]]:
             if frame.index >= count:

@@ -14,7 +14,7 @@ from webui_anon.mask.composite import paste
 from webui_anon.pipeline.repaint import Repainted, Repainter
 from webui_anon.pipeline.results import FaceResult
 from webui_anon.pipeline.roles import Role
-from webui_anon.pipeline.scene import Scene
+from webui_anon.pipeline.scene import Kit, Scene
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.model import Settings
 
@@ -25,6 +25,7 @@ _NO_DRAW = "every surrogate still resembled the real face"
 @dataclass(frozen=True)
 class FramePainter:
     settings: Settings
+    kit: Kit
     roles: Mapping[int, Role]
     repaint: Repainter | None
     """Set when every face of every frame goes to the WebUI, not just keyframes."""
@@ -32,7 +33,7 @@ class FramePainter:
     def __call__(self, frame: Frame, faces: Sequence[Face]) -> tuple[Edit, list[FaceResult]]:
         if not faces:
             return Edit(frame), []
-        scene = Scene.of(frame.pixels, faces, self.settings.mask)
+        scene = Scene.of(frame.pixels, faces, self.kit)
         results = {face: self._result(face) for face in faces}
         canvas, masks = scene.painted(lambda face: _drawn_as(results[face]), self.roles), list(scene.masks.values())
         if self.repaint is None:
@@ -56,7 +57,7 @@ class FramePainter:
 
     def _result(self, face: Face, answer: Repainted | None = None) -> FaceResult:
         method, fallback = self.settings.method, self.settings.fallback
-        if method == "cover":
+        if method == "cover" or self.settings.whole_image:
             return FaceResult(face, method, "ok")
         if not face.landmarks:
             return FaceResult(face, "cover", "covered", _NO_MESH)

@@ -11,9 +11,8 @@ from webui_anon.core.faces import Face
 from webui_anon.core.geometry import iou, share_inside
 from webui_anon.core.landmarks import Part
 from webui_anon.core.mask import Mask
-from webui_anon.mask.shapes import MaskShape
 from webui_anon.pipeline.analyze import Analysis
-from webui_anon.pipeline.scene import Scene
+from webui_anon.pipeline.scene import Kit, Scene
 from webui_anon.synthesis.views import direction_of
 
 _MOST_KEYFRAMES = 5
@@ -77,7 +76,7 @@ def collect(
     frames: Iterable[Frame],
     analysis: Analysis,
     wanted: dict[int, list[Face]],
-    shape: MaskShape,
+    kit: Kit,
     box_for: Callable[[Mask, Face], Array],
 ) -> Iterator[tuple[int, list[Sample]]]:
     """Each person's samples, in the order wanted, as soon as the last of them has passed."""
@@ -86,7 +85,7 @@ def collect(
     for frame in frames if waiting else ():
         faces = analysis.frames[frame.index]
         due = [face for face in faces if face in waiting]
-        scene = Scene.of(frame.pixels, faces, shape) if due else None
+        scene = Scene.of(frame.pixels, faces, kit) if due else None
         for face in due:
             waiting.remove(face)
             if scene and face in scene.masks:

@@ -11,25 +11,33 @@ from webui_anon.core.geometry import Region, longer_side, origin, region_around
 from webui_anon.core.mask import Mask
 from webui_anon.mask.composite import erase, paste
 from webui_anon.mask.shapes import MaskShape, mask_of
-from webui_anon.methods.cpu import CPU_METHODS
-from webui_anon.methods.job import FaceJob
+from webui_anon.methods.job import FaceJob, Method
 from webui_anon.pipeline.roles import Role
 
 
 @dataclass(frozen=True)
+class Kit:
+    """What scenes are painted with."""
+
+    shape: MaskShape
+    methods: Mapping[str, Method]
+
+
+@dataclass(frozen=True)
 class Scene:
+    kit: Kit
     original: Image
     masks: dict[Face, Mask]
     """In painting order: patches first, then faces from small to large, as the larger is mostly the nearer."""
 
     @classmethod
-    def of(cls, original: Image, faces: Sequence[Face], shape: MaskShape) -> "Scene":
+    def of(cls, original: Image, faces: Sequence[Face], kit: Kit) -> "Scene":
         ordered = sorted(faces, key=lambda face: (face.landmarks is not None, longer_side(face.box)))
-        masks = {face: mask_of(face, shape, original.shape) for face in ordered}
-        return cls(original, {face: mask for face, mask in masks.items() if not mask.is_empty})
+        masks = {face: mask_of(face, kit.shape, original.shape) for face in ordered}
+        return cls(kit, original, {face: mask for face, mask in masks.items() if not mask.is_empty})
 
     def painted(self, method_of: Callable[[Face], str], roles: Mapping[int, Role]) -> Image:
-        """The frame with every face replaced. One without a mesh is covered, whatever its method.
+        """The frame with every face replaced.
 
         All faces are erased before any is painted, so no method can carry a neighbour's face along.
         """
@@ -37,9 +45,9 @@ class Scene:
         for mask in self.masks.values():
             erase(canvas, mask)
         for face, mask in self.masks.items():
-            method = method_of(face) if face.landmarks else "cover"
+            method = method_of(face)
             look = roles[face.person].look_in(face) if method == "surrogate" else None
-            paste(canvas, CPU_METHODS[method](FaceJob(self.original, canvas, face, mask, look)), mask)
+            paste(canvas, self.kit.methods[method](FaceJob(self.original, canvas, face, mask, look)), mask)
         return canvas
 
     def painted_alone(self, face: Face, method: str, role: Role) -> Image:
@@ -64,7 +72,7 @@ class Scene:
             each: mask.shifted(offset, part.shape) for each, mask in self.masks.items() if _touch(mask.region, region)
         }
         moved = {each: each.shifted(offset) for each in near}
-        return Scene(part, {moved[each]: mask for each, mask in near.items()}), moved[face]
+        return Scene(self.kit, part, {moved[each]: mask for each, mask in near.items()}), moved[face]
 
 
 def _touch(a: Region, b: Region) -> bool:

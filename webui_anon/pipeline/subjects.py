@@ -1,34 +1,28 @@
 """``--identity per-folder``: the main subject of each subfolder, and the one face that they wear in all its files."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from webui_anon.core.arrays import Array
-from webui_anon.core.errors import MediaError
+from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import prominence
 from webui_anon.core.geometry import longer_side
 from webui_anon.core.recognizer import distance, distances
-from webui_anon.media.files import open_clip
 from webui_anon.pipeline.analyze import Analysis
 from webui_anon.pipeline.audition import Audition
 from webui_anon.pipeline.inputs import Input
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.roles import Build, Identity, seed_for
 from webui_anon.pipeline.samples import Sample
-from webui_anon.pipeline.scene import Scene
-from webui_anon.runtime.threads import ordered_map
+from webui_anon.pipeline.scene import Kit, Scene
+from webui_anon.pipeline.survey import spread, survey
 from webui_anon.settings.model import Settings
 
 _SAME = 0.6
 """Wide, since a child changes over a study. It tells a child from a parent, but not from another child."""
-_FILES, _FRAMES_PER_FILE, _TRIED_ON = 16, 3, 8
+_FILES, _TRIED_ON = 16, 8
 
 
 def folder_of(name: str) -> str:
@@ -61,34 +55,22 @@ class Subject:
         return cls(Identity(**stored["identity"]), np.array(stored["embedding"]))
 
 
-def _spread(items: list[Any], most: int) -> list[Any]:
-    return [items[index] for index in np.unique(np.linspace(0, len(items) - 1, min(most, len(items))).astype(int))]
-
-
-def _sightings(path: Path, models: Models, settings: Settings) -> Iterator[list[tuple[Sample, Array, float]]]:
-    """Per sampled frame: each face with a mesh, its embedding and its prominence."""
-    with suppress(MediaError, OSError):  # the file fails by name when its turn comes
-        clip = open_clip(path)
-        step = max((clip.frame_count or 1) // _FRAMES_PER_FILE, 1)
-        for frame in islice(clip.frames(), step // 2, step * _FRAMES_PER_FILE, step):
-            image = frame.pixels
-            scene = Scene.of(image, [models.described(image, face) for face in models.find(image)], settings.mask)
-            yield [
-                (
-                    Sample(*scene.around(face, face.box + longer_side(face.box) * np.array([-0.6, -0.6, 0.6, 0.6]))),
-                    models.embed(image, face.landmarks),
-                    prominence(face, image.shape[1::-1]),
-                )
-                for face in scene.masks
-                if face.landmarks
-            ]
-
-
-def find_subject(files: list[Input], models: Models, settings: Settings, secret: bytes) -> Subject | None:
+def find_subject(files: list[Input], models: Models, kit: Kit, settings: Settings, secret: bytes) -> Subject | None:
     """Whoever is in most of a sample of the files; of equals, the largest and most central."""
-    paths = [each.path for each in _spread(files, _FILES)]
-    by_file = ordered_map(lambda path: list(_sightings(path, models, settings)), paths)
-    pictures = [picture for pictures in by_file for picture in pictures if picture]
+
+    def read(image: Image) -> list[tuple[Sample, Array, float]]:
+        scene = Scene.of(image, [models.described(image, face) for face in models.find(image)], kit)
+        return [
+            (
+                Sample(*scene.around(face, face.box + longer_side(face.box) * np.array([-0.6, -0.6, 0.6, 0.6]))),
+                models.embed(image, face.landmarks),
+                prominence(face, image.shape[1::-1]),
+            )
+            for face in scene.masks
+            if face.landmarks
+        ]
+
+    pictures = [picture for picture in survey(files, _FILES, read) if picture]
     if not pictures:
         return None
 
@@ -98,7 +80,7 @@ def find_subject(files: list[Input], models: Models, settings: Settings, secret:
 
     groups = (appearances(embedding) for picture in pictures for _, embedding, _ in picture)
     main = max(groups, key=lambda group: (len(group), sum(each[2] for each in group)))
-    samples, embedding = _spread([each[0] for each in main], _TRIED_ON), np.mean([each[1] for each in main], 0)
+    samples, embedding = spread([each[0] for each in main], _TRIED_ON), np.mean([each[1] for each in main], 0)
     seed = seed_for(secret, "folder", folder_of(files[0].name))
     identity = Identity.like([sample.face for sample in samples], embedding, seed, settings.age_group)
     if settings.identity_check:

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
@@ -12,7 +12,10 @@ from webui_anon.core.errors import ConfigError
 
 DEFAULT_URL = "http://127.0.0.1:7860"
 DEFAULT_PAYLOAD = "base.json"
-CpuMethod = Literal["surrogate", "cover", "blur", "pixelate"]
+PaperMethod = Literal["svd-did", "svd-sdid", "pdid-o", "pdid-m"]
+CpuMethod = Literal["surrogate", "cover", "blur", "pixelate", PaperMethod]
+PAPER_METHODS, PROJECTIONS = get_args(PaperMethod), ("pdid-o", "pdid-m")
+PAPER = "SVD and projection methods"
 GENERAL, VIDEO, SERVER, PAYLOAD = "Faces", "Video", "WebUI", "WebUI payload (defaults come from --payload)"
 
 
@@ -42,7 +45,8 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: Literal[CpuMethod, "inpaint"] = _setting(
-        "surrogate", "What replaces a face. --payload or --url makes it inpaint. Blur and pixelate are weak baselines."
+        "surrogate",
+        "What replaces a face. --payload or --url makes it inpaint. All but surrogate, cover and inpaint are weak.",
     )
     mask: Literal["hull", "box", "ellipse"] = _setting("hull", "The shape that is replaced.")
     no_face: Literal["hold", "copy"] = _setting(
@@ -67,6 +71,28 @@ class Settings(BaseModel):
         "keyframes", "The WebUI paints a few frames per person, or, as in the thesis, every face of every frame.", VIDEO
     )
     reference: bool = _setting(False, "With every-frame: hold each identity with a ControlNet reference unit.", VIDEO)
+
+    svd_steps: str = _setting(
+        "cz,ca,msf",
+        "Which run: zeroing, circular averaging, Sobel filter.",
+        PAPER,
+        pattern=r"^(cz|ca|msf)(,(cz|ca|msf))*$",
+    )
+    zeroed: int = _setting(2, "N: how many of the largest singular values become 0.", PAPER, ge=0)
+    filter_radius: int = _setting(10, "r: the averaging disc's radius.", PAPER, ge=0, le=200)
+    sobel: float = _setting(0.5, "d: the Sobel filter's strength.", PAPER, ge=0)
+    alpha: float = _setting(0.5, "The weight of each filter's response.", PAPER, ge=0)
+    luminosity: float = _setting(100, "Added to each pixel afterwards, of 255.", PAPER, ge=0, le=255)
+    gamma: float = _setting(0.8, "svd-sdid: how much of U's spread is kept.", PAPER, ge=0, le=1)
+    radius: Annotated[float, Field(ge=0)] | Literal["svdd"] | None = _setting(
+        None, "A number, or svdd. Default: svdd for pdid-o; for pdid-m, 2 at 30x40 px, scaled.", PAPER, metavar="R"
+    )
+    svdd_c: float = _setting(1, "SVDD's cost of a face left outside the sphere; 1 leaves none.", PAPER, gt=0, le=1)
+    mean_face: Path | None = _setting(
+        None, "A reference folder, or a saved mean-face.npz, in place of the run's own faces.", PAPER, metavar="PATH"
+    )
+    aligned_size: int = _setting(96, "The height in pixels at which a face is processed.", PAPER, ge=16, le=512)
+    whole_image: bool = _setting(False, "Detect nothing: each picture is one cropped face, as in the paper.", PAPER)
 
     payload: str | None = _setting(
         None,
@@ -135,6 +161,10 @@ class Settings(BaseModel):
             raise ConfigError("Give --padding or --padding-coefficient, not both.")
         if self.auth and ":" not in self.auth.get_secret_value():
             raise ConfigError("The WebUI's credentials must be USER:PASSWORD.")
+        if self.whole_image and self.method not in PAPER_METHODS:
+            raise ConfigError(f"--whole-image needs one of the methods {', '.join(PAPER_METHODS)}.")
+        if (self.radius is not None or self.mean_face) and not self.uses(*PROJECTIONS):
+            raise ConfigError("--radius and --mean-face are for the methods pdid-o and pdid-m.")
         if self.method != "inpaint":
             for name in (
                 "payload",
@@ -152,6 +182,10 @@ class Settings(BaseModel):
                     fix = "leave out --method" if self.payload or self.url else "add --payload base.json"
                     raise ConfigError(f"{what} is for the WebUI, but the method is {self.method}: {fix}.")
         return self
+
+    def uses(self, *methods: str) -> bool:
+        """Whether the method, or a fallback that can come into play, is one of these."""
+        return self.method in methods or (self.method == "inpaint" and self.fallback in methods)
 
     def public(self) -> dict[str, Any]:
         """The settings as JSON, without credentials."""
