@@ -45,6 +45,7 @@ def test_the_record_holds_the_true_distance_of_the_output(job, models):
 )
 def test_the_first_passing_draw_is_taken_and_the_last_resort_is_a_cover(job, monkeypatch, distances, expected):
     scripted(monkeypatch, distances)
+    monkeypatch.setattr(audition.Audition, "trimmed", lambda _, role: role)
     assert job.add("a.png", collins()).run() == 0
     assert tuple(job.faces()[0][key] for key in ("method", "distance", "threshold", "attempts")) == expected
     assert (job.output("a.png")[90:150, 100:155].std((0, 1)).max() == 0) == (expected[0] == "cover")

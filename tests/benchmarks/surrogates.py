@@ -48,7 +48,19 @@ def anonymized(source, scratch):
 
 
 def lfw(data, scratch, benchmark):
-    show("LFW", benchmark(data / "lfw").compare(anonymized(data / "lfw", scratch)).summary)
+    """Rank-1 has two readings: with one other photo of each person known, and with all of them."""
+    output = anonymized(data / "lfw", scratch)
+    bench = benchmark(data / "lfw")
+    result = bench.compare(output)
+    show("LFW, every face, all other photos known", result.summary)
+    central = [row for row in result.faces if row["x1"] < 125 < row["x2"] and row["y1"] < 125 < row["y2"]]
+    matches = np.mean([row["matches"] for row in central if row["matches"] is not None])
+    kept = np.mean([row["state"] == "paired" for row in central if row["state"] != "unmeasurable"])
+    print(f"    the {len(central)} named faces alone: match_rate {matches:.1%}, still_a_face {kept:.1%}")
+    for folder in output.iterdir():
+        for path in sorted(folder.iterdir())[2:]:
+            path.unlink()
+    show("LFW, one other photo known", bench.compare(output).summary)
 
 
 def peer(data, scratch, benchmark):

@@ -18,7 +18,7 @@ from webui_anon.synthesis.lighting import Lighting, colourfulness
 from webui_anon.synthesis.template import Template
 from webui_anon.synthesis.warp import spread
 
-_MODES = 40
+_MODES = 56
 _CONTRAST = 0.15  # of a well-exposed face, around eyes and lips; every donor is brought to it
 _GLASSES = 0.06  # the step in brightness that a frame makes across the bridge of the nose
 _HALF = TEXTURE_PX // 2
@@ -123,10 +123,10 @@ def fit_textures(donors: list[Donor], template: Template) -> dict[str, Array]:
     whole = template.area(Part.OUTLINE, TEXTURE_PX).astype(np.uint8)
     inside = cv2.distanceTransform(whole, cv2.DIST_L2, 5)[:, :_HALF, None] / TEXTURE_PX
     typical = np.array([np.median(halves[groups == group], 0) for group in range(_GROUPS)])[groups]
-    limit = 0.13 + 0.5 * _blur(sampler.features.astype(np.float32), 3)[..., None]
+    limit = 0.16 + 0.5 * _blur(sampler.features.astype(np.float32), 3)[..., None]
     own = limit * np.tanh((halves - typical) / limit) * smoothstep((inside - 0.02) / 0.1)
     # Broad patches and most differences of colour come from the donor's light and camera, not from the face.
-    own -= 0.7 * np.array([_blur(each, 12) for each in own])
+    own -= 0.55 * np.array([_blur(each, 12) for each in own])
     level = brightness(own)[..., None]
     holes = ~sampler.surface[:, :_HALF] & sampler.inner
     own = (level + 0.3 * (own - level)) * (1 - 0.7 * _blur(holes.astype(np.float32), 1.5))[..., None]
@@ -139,7 +139,11 @@ def fit_textures(donors: list[Donor], template: Template) -> dict[str, Array]:
     residuals = flat - design.astype(np.float32) @ fitted
     modes = signed(np.linalg.svd(residuals, full_matrices=False)[2][:_MODES])
     amounts = residuals @ modes.T
-    spreads = np.array([amounts[groups == group].std(0) for group in range(_GROUPS)])
+    # Children, women and men each vary in their own ways, so that only men draw a beard's shadow.
+    kinds = np.array(
+        [0 if age in ("infant", "child") else 1 + GENDERS.index(sex) for age in AGE_GROUPS for sex in GENDERS]
+    )
+    spreads = np.array([np.linalg.cholesky(np.cov(amounts[kinds[groups] == kind].T)).T for kind in kinds])
     steps = np.abs(modes).max(1) / 127
     shape = (-1, TEXTURE_PX, _HALF, 3)
     means = [mean + 0.9 * (mean - _blur(mean, 1.6)) for mean in fitted[:_GROUPS].reshape(shape)]  # averaging blurs

@@ -20,6 +20,7 @@ from webui_anon.pipeline.roles import Build, Identity, Role
 from webui_anon.pipeline.samples import Sample
 from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
+from webui_anon.synthesis.eyes import eye_trim
 from webui_anon.synthesis.render import shipped_renderer
 
 STRICT, LENIENT = 0.2, 0.02
@@ -29,6 +30,7 @@ Surrogates are cheap, so they are held to the first. WebUI results, and faces fo
 found, are held to the second. Chosen with tests/benchmarks/surrogates.py.
 """
 _STRICT_DRAWS = 8
+_READABLE_PX = 60  # on a smaller face, what the iris network reads is mostly noise
 _SCALES = np.array([BETWEEN_STRANGERS[key] for key in ("eye_openness_error", "mouth_openness_error", "gaze_error")])
 
 
@@ -67,14 +69,34 @@ class Audition:
     """Tries methods and looks on one person's samples."""
 
     def __init__(self, models: Models, samples: Sequence[Sample]) -> None:
-        self.samples = samples
+        self.models, self.samples = models, samples
         self.originals = [Original.of(models, sample.scene.original, sample.face) for sample in samples]
 
-    def _test(self, index: int, method: str, role: Role) -> dict[float, Check]:
+    def _painted(self, index: int, method: str, role: Role) -> tuple[Image, Landmarks]:
+        """A sample as painted, and the mesh of what it then shows."""
         scene, face = self.samples[index].scene, self.samples[index].face
         assert face.landmarks
         shown = shipped_renderer().reshaped(face.landmarks, role.look) if method == "surrogate" and role.look else None
-        return self.originals[index].test(scene.painted_alone(face, method, role), shown or face.landmarks)
+        return scene.painted_alone(face, method, role), shown or face.landmarks
+
+    def _test(self, index: int, method: str, role: Role) -> dict[float, Check]:
+        return self.originals[index].test(*self._painted(index, method, role))
+
+    def trimmed(self, role: Role) -> Role:
+        """The role with its eyes trimmed to read as the real ones, if it then still meets the standard that it met."""
+        assert role.look and role.check
+        readable = [index for index, original in enumerate(self.originals) if original.mesh.size >= _READABLE_PX]
+        meshes = {index: self.models.mesh.follow(*self._painted(index, "surrogate", role)) for index in readable}
+        pairs = [
+            (Expression.of(self.originals[index].mesh), Expression.of(mesh)) for index, mesh in meshes.items() if mesh
+        ]
+        if not pairs:
+            return role
+        better = replace(role, look=replace(role.look, eye_trim=eye_trim(*zip(*pairs, strict=True))))
+        tests = [self._test(index, "surrogate", better) for index in range(len(self.samples))]
+        was_strict = role.check.threshold in (round(original.thresholds[STRICT], 6) for original in self.originals)
+        check = _worst([test[STRICT if was_strict else LENIENT] for test in tests])
+        return replace(better, check=replace(check, attempts=role.check.attempts)) if check.passed else role
 
     def test(self, method: str, role: Role) -> Check | None:
         """The worst of the samples, by the lenient standard. None for a cover, in which there is nothing to test."""

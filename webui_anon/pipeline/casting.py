@@ -71,6 +71,8 @@ class Casting:
             return replace(role, check=audition.test(settings.method, role))
 
         role = self._surrogate(role.identity, Build.of(faces), audition, self.subject if is_subject else None)
+        if role.look and role.check:
+            role = audition.trimmed(role)
         if settings.method == "surrogate" or not role.look:
             return role
         fallback = settings.fallback

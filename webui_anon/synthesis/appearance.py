@@ -1,6 +1,6 @@
 """Synthetic identities, drawn from statistics of many faces. No donor's picture is stored or used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from webui_anon.runtime.shipped import load_arrays
 from webui_anon.synthesis.lighting import skin_colour
 
 TEXTURE_PX = 192
-_TEXTURE_VARIETY, _SHAPE_VARIETY = 1.35, 1.15
+_TEXTURE_VARIETY, _SHAPE_VARIETY = 1.33, 1.2
 """A few modes, and a mesh that leans to the mean, show less variety than people have."""
 _IRIS_COLOURS = np.array([[48, 30, 22], [78, 50, 30], [98, 80, 48], [84, 96, 80], [88, 108, 128]], np.float32)
 """Dark to light, as they look beside well-lit skin."""
@@ -30,6 +30,8 @@ class Look:
     iris: Array
     iris_radius: float
     """As a share of the eye's width."""
+    eye_trim: Array = field(default_factory=lambda: np.zeros((2, 3)))
+    """Per eye, right then left: added to its openness, and to its pupil's place along and across it."""
 
 
 def expression_of(frontal: Array) -> Array:
@@ -75,7 +77,7 @@ class Appearance:
 
     texture_means: Array
     texture_modes: Array
-    """int8; ``texture_scales`` gives one standard deviation of each, per group."""
+    """int8; ``texture_scales`` turns normal draws into amounts of each, per group."""
     texture_scales: Array
     texture_effects: Array
     """Change of texture per standard deviation of each expression measure and, last, of skin tone."""
@@ -100,7 +102,7 @@ class Appearance:
         """A new identity. It depends on the person only through their group and skin tone."""
         random = np.random.default_rng(seed)
         group = group_index(age_group, gender)
-        amounts = _plausible(random, len(self.texture_modes)) * self.texture_scales[group] * _TEXTURE_VARIETY
+        amounts = _plausible(random, len(self.texture_modes)) @ self.texture_scales[group] * _TEXTURE_VARIETY
         tone = np.clip((skin_tone - self.effect_means[-1]) / self.effect_spreads[-1], -2, 1.5)
         texture = np.einsum("k,khwc->hwc", amounts.astype(np.float32), self.texture_modes, dtype=np.float32)
         texture += self.texture_means[group] + np.float32(tone) * self.texture_effects[-1]

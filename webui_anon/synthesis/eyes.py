@@ -1,10 +1,13 @@
 """Wholly synthetic eyes. Only where the lids and pupils are comes from the person."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.colour import brightness
+from webui_anon.core.expression import Expression
 from webui_anon.core.geometry import bounds, region_around, smoothstep
 from webui_anon.synthesis.appearance import Look
 from webui_anon.synthesis.lighting import CONTRAST, colourfulness, skin_colour
@@ -17,7 +20,7 @@ _SHUT, _AJAR, _USUAL_OPENING = 0.12, 0.2, 0.34
 _LOWER_LID = np.arange(16)[:, None] <= 8
 
 
-def unshrunk(ring: Array, pupil: Array, glance: Array) -> tuple[Array, Array]:
+def unshrunk(ring: Array, pupil: Array, glance: Array, trim: Array) -> tuple[Array, Array]:
     """The lids (16, 3) and pupil of an eye as they must be drawn to look as they were measured.
 
     The iris network reports every eye as nearer the average than it is: a shut one as ajar, a glance as less
@@ -27,14 +30,27 @@ def unshrunk(ring: Array, pupil: Array, glance: Array) -> tuple[Array, Array]:
     opposite = np.roll(ring[::-1], 1, 0)
     width, height = ring[8] - ring[0], ring[4] - ring[12]
     opening = max(float(np.linalg.norm(height) / np.linalg.norm(width)), 1e-6)
-    wanted = (opening + 0.42 * (opening - _USUAL_OPENING)) * smoothstep(np.array((opening - _SHUT) / (_AJAR - _SHUT)))
+    wanted = (opening + trim[0] + 0.42 * (opening - _USUAL_OPENING)) * smoothstep(
+        np.array((opening - _SHUT) / (_AJAR - _SHUT))
+    )
     meeting = opposite + np.where(_LOWER_LID, 0.6, 0.4) * (ring - opposite)  # the upper lid moves more
     lids = meeting + (ring - meeting) * (wanted / opening)
 
     offset = (pupil - (ring[4] + ring[12]) / 2)[:2]
     along, down = np.linalg.lstsq(np.column_stack([width[:2], height[:2]]), offset, rcond=1e-3)[0]
-    drop = 2.4 * np.clip(down + 0.06, -0.4, 0.4) + 0.075 - 1.2 * (opening - 0.32)
-    return lids, (lids[4] + lids[12]) / 2 + along * width + 0.35 * glance + drop * (lids[4] - lids[12])
+    drop = 2.4 * np.clip(down + 0.06, -0.4, 0.4) + 0.075 - 1.2 * (opening - 0.32) + trim[2]
+    return lids, (lids[4] + lids[12]) / 2 + (along + trim[1]) * width + 0.35 * glance + drop * (lids[4] - lids[12])
+
+
+def eye_trim(wanted: Sequence[Expression], drawn: Sequence[Expression]) -> Array:
+    """What makes one look's eyes read as the real ones do: its lids and lashes make them seem wider or higher.
+
+    It is one small, bounded change for the whole clip, so it can neither flicker nor move a gaze far.
+    """
+    eyes = np.mean([a.eyes - b.eyes for a, b in zip(wanted, drawn, strict=True)], 0)[::-1].clip(-0.07, 0.07)
+    leftwards, down = np.mean([a.gaze - b.gaze for a, b in zip(wanted, drawn, strict=True)], 0)
+    along = np.clip(0.5 * leftwards, -0.04, 0.04) * np.array([1, -1])  # each eye's width runs from its outer corner
+    return np.column_stack([eyes, along, np.full(2, np.clip(1.6 * down, -0.22, 0.22))])
 
 
 def draw_eye(face: Array, ring: Array, pupil: Array, look: Look, skin: Array, light: Array) -> None:

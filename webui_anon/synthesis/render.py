@@ -82,9 +82,11 @@ class Renderer:
         corners = Part.LEFT_EYE_INNER, Part.LEFT_EYE_OUTER, Part.RIGHT_EYE_INNER, Part.RIGHT_EYE_OUTER
         across = landmarks.axes[0] * [1, 1, 0]
         glance = across * (across @ (landmarks.at(Part.LEFT_PUPIL, Part.RIGHT_PUPIL) - landmarks.at(*corners)))
-        for lids, iris, pupil in _EYES:
+        for (lids, iris, pupil), trim in zip(_EYES, look.eye_trim, strict=True):
             ring = points[lids.indices]
-            points[lids.indices], moved = unshrunk(ring, landmarks.at(pupil) + (ring - landmarks[lids]).mean(0), glance)
+            points[lids.indices], moved = unshrunk(
+                ring, landmarks.at(pupil) + (ring - landmarks[lids]).mean(0), glance, trim
+            )
             points[iris.indices] += moved - landmarks.at(pupil)
         return Landmarks(points)
 
