@@ -43,7 +43,7 @@ def _blur(values: Array, sigma: float) -> Array:
 class _Sampler:
     def __init__(self, template: Template) -> None:
         self.template, self.lighting = template, Lighting(template)
-        self.surface = template.surface(TEXTURE_PX)
+        self.surface = template.surface(TEXTURE_PX) & ~template.area(Part.LIPS_INNER, TEXTURE_PX, 0.008)  # no teeth
         at = Landmarks(template.texels(TEXTURE_PX)).at
         x, y = np.round(at(Part.NOSE_BRIDGE)).astype(int)
         self._bridge = np.s_[y - 10 : y + 14, x - 5 : x + 6]
@@ -129,7 +129,7 @@ def fit_textures(donors: list[Donor], template: Template) -> dict[str, Array]:
     own -= 0.55 * np.array([_blur(each, 12) for each in own])
     level = brightness(own)[..., None]
     holes = ~sampler.surface[:, :_HALF] & sampler.inner
-    own = (level + 0.3 * (own - level)) * (1 - 0.7 * _blur(holes.astype(np.float32), 1.5))[..., None]
+    own = (level + 0.3 * (own - level)) * (1 - np.minimum(1.5 * _blur(holes.astype(np.float32), 2), 0.9))[..., None]
     halves = typical * smoothstep(inside / 0.07 + 0.1) + own
 
     measures = np.array([sample.measures for sample in samples])

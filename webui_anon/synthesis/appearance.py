@@ -15,7 +15,7 @@ from webui_anon.synthesis.lighting import skin_colour
 TEXTURE_PX = 192
 _TEXTURE_VARIETY, _SHAPE_VARIETY = 1.33, 1.2
 """A few modes, and a mesh that leans to the mean, show less variety than people have."""
-_IRIS_COLOURS = np.array([[48, 30, 22], [78, 50, 30], [98, 80, 48], [84, 96, 80], [88, 108, 128]], np.float32)
+_IRIS_COLOURS = np.array([[48, 30, 22], [78, 50, 30], [98, 80, 48], [78, 86, 72], [78, 90, 102]], np.float32)
 """Dark to light, as they look beside well-lit skin."""
 
 

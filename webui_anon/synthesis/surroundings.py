@@ -83,14 +83,15 @@ class Joint:
         hair = _reaching_in(skin_likeness(blurred(real, 0.01), skin), solid)
         from_edge = smoothstep(cv2.distanceTransform(solid.astype(np.uint8), cv2.DIST_L2, 5) / (0.06 * unit))
         near = np.minimum(2.5 * blurred(covered, 0.04), 1)
-        onward = from_edge * np.maximum(above, skin_around * near) * (1 - hair)
+        cheeks = smoothstep((brow - rows) / (0.2 * unit) + 3)  # but not under the chin, which would lose its line
+        onward = blurred(from_edge * np.maximum(above, skin_around * near * cheeks) * (1 - hair), 0.022)
         temples = smoothstep((brow - rows) / (0.15 * unit) + 1.6)  # lower down, what is dark is a beard or a jawline
         dimming = np.exp(blurred(np.minimum(brightness(real - around), 0) * hair * solid * temples, 0.01))
         return cls(
             skin,
             smoothstep(blurred(core, 0.012) * 1.3 - 0.1),
             onward,
-            above * blurred(hair, 0.015) * (1 - skin_around),
+            blurred(above * hair * (1 - skin_around), 0.02),
             bend,
             dimming,
         )

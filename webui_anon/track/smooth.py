@@ -16,7 +16,7 @@ from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.track.gaps import mesh_runs
 
 # Noise, as shares of the face's size.
-_SKIN, _QUICK_PARTS, _BOX = 0.008, 0.002, 0.04
+_SKIN, _QUICK_PARTS, _BOX = 0.006, 0.002, 0.04
 _LIGHT = 0.05  # in log colour
 _QUICK = np.concatenate(
     [part.indices for part in (Part.LEFT_EYE, Part.RIGHT_EYE, Part.LEFT_IRIS, Part.RIGHT_IRIS, Part.LIPS_INNER)]

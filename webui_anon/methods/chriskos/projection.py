@@ -34,7 +34,8 @@ class Projection:
         return self.radius
 
     def __call__(self, face: Array) -> Array:
+        """As in the paper, values may leave 0..1. They are clipped only when they become pixels."""
         mean, radius = self.mean_face.like(face), self.radius_at(face.shape)
         if self.about_mean:
-            return np.clip(radius * (face - mean) / norm(face - mean) + mean, 0, 1)  # equation 21
-        return np.clip((radius * face / norm(face) + mean) / 2, 0, 1)  # equation 19
+            return radius * (face - mean) / norm(face - mean) + mean  # equation 21
+        return (radius * face / norm(face) + mean) / 2  # equation 19
