@@ -36,7 +36,12 @@ def environment(request, monkeypatch, models):
         for name in ("WEBUI_URL", "WEBUI_AUTH"):
             monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("WEBUI_ANON_MODELS", str(assets.MODELS))
-    monkeypatch.setattr(anonymizer, "Models", lambda store: models if store.folder == assets.MODELS else Models(store))
+
+    def load(store, *back_ends):
+        usual = store.folder == assets.MODELS and back_ends == ("default", "mesh", "cpu")
+        return models if usual else Models(store, *back_ends)
+
+    monkeypatch.setattr(anonymizer, "Models", load)
 
 
 @pytest.fixture(scope="session")

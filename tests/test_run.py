@@ -86,7 +86,7 @@ def test_a_bad_file_fails_by_name_and_the_rest_are_done(job):
 
 
 def test_an_error_is_never_no_faces(job, models, monkeypatch):
-    monkeypatch.setattr(models.find, "_yunet", lambda *_: 1 / 0)
+    monkeypatch.setattr(models.finder, "_yunet", lambda *_: 1 / 0)
     assert job.add("a.png", collins()).run("--no-face", "copy") == 1
     assert job.written() == []
     assert "Traceback" not in job.text

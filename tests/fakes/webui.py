@@ -80,7 +80,7 @@ class FakeWebUI:
         self.options, self.saved = dict(OPTIONS), {"sd_model_checkpoint"}
         self.pose_models = ["control_v11p_sd15_openpose [de2f2560]"]
         self.faults, self.always, self.job_s, self.frozen = deque(), None, 0.0, False
-        self.generate = painting.tint
+        self.generate, self.has_preprocessors = painting.tint, False
         self.calls, self.requests, self.stored_uploads = [], [], 0
         self.waiting = self.most_waiting = 0
         self.state = {"interrupted": False, "skipped": False, "job_timestamp": "0"}
@@ -298,8 +298,7 @@ class FakeWebUI:
             extras[f"ControlNet {index}"] = f"Module: {module}"
             listed = [m for m in self.pose_models if (unit["model"] == m if self.forge else unit["model"] in m)]
             fits = listed and ("xl" in listed[0].lower()) == ("XL" in checkpoint)
-            # The preprocessors' weights cannot be downloaded here.
-            failed |= module not in self._modules() or module == "openpose_full"
+            failed |= module not in self._modules() or (module == "openpose_full" and not self.has_preprocessors)
             failed |= module != "reference_only" and not fits
             try:
                 control = painting.pixels(unit["image"]) if unit.get("image") else image

@@ -2,6 +2,7 @@
 
 import os.path
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
@@ -56,3 +57,9 @@ def main_person(reading: FileReading) -> int | None:
         if each.embedding is not None:
             weights[each.face.person] += prominence(each.face, reading.sizes[each.face.frame])
     return max(weights, key=weights.__getitem__, default=None)
+
+
+def distinct_names(outputs: Sequence[Path]) -> list[str]:
+    """What to call each output: its own name, numbered where two share one."""
+    names = [each.resolve().name for each in outputs]
+    return [name if names.count(name) == 1 else f"{index}-{name}" for index, name in enumerate(names, 1)]

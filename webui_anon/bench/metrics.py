@@ -21,7 +21,8 @@ class Metric:
     """Why there is no value when there is none, and how to get one."""
 
 
-_DEEPFACE = "needs deepface's model, which the core install does not have"
+_DEEPFACE = "needs the extra 'deepface', and --attributes deepface"
+_PAL = "needs the extra 'pal', and --pal with PAL4Inpaint's TorchScript file"
 METRICS = (
     Metric("cosine_distance", "identity", "Identity cosine distance"),
     Metric("same_identity", "identity", "Same identity, by the fixed threshold", True),
@@ -40,13 +41,8 @@ METRICS = (
     Metric("roll_error_deg", "expression", "Roll error (degrees)"),
     Metric("pose_error_deg", "expression", "Mean pose error (degrees)"),
     Metric("seam", "artifacts", "Seam (grey levels per pixel)"),
-    Metric(
-        "perceptual_artifact_ratio",
-        "artifacts",
-        "Perceptual artifact ratio",
-        False,
-        "needs PAL4Inpaint's model, which the core install does not have",
-    ),
+    Metric("perceptual_artifact_ratio", "artifacts", "Perceptual artifact ratio", False, _PAL),
+    Metric("perceptual_artifact_ratio_original", "artifacts", "The same of the original", False, _PAL),
     Metric("flicker", "temporal", "Flicker (grey levels)", False, "needs video"),
 )
 VIDEO_METRICS = (
@@ -59,8 +55,9 @@ VIDEO_METRICS = (
 
 def compare_faces(original: Reading, other: Reading, *, by_cosine: bool, fixed_threshold: float) -> dict[str, float]:
     """The thesis's statistics of two faces that both have a mesh."""
-    meshes = original.face.landmarks, other.face.landmarks
-    assert meshes[0] and meshes[1] and original.embedding is not None and other.embedding is not None
+    assert original.face.landmarks and other.face.landmarks
+    meshes = original.face.landmarks.named, other.face.landmarks.named
+    assert original.embedding is not None and other.embedding is not None
     assert original.age_years is not None and other.age_years is not None
     eyes, mouth, gaze = Expression.of(meshes[0]).errors(Expression.of(meshes[1]))
     yaw, pitch, roll = thesis.orientation_difference(
@@ -83,4 +80,7 @@ def compare_faces(original: Reading, other: Reading, *, by_cosine: bool, fixed_t
         "roll_error_deg": roll,
         "pose_error_deg": (yaw + pitch + roll) / 3,
     }
+    if original.artifact_ratio is not None and other.artifact_ratio is not None:
+        values["perceptual_artifact_ratio"] = other.artifact_ratio
+        values["perceptual_artifact_ratio_original"] = original.artifact_ratio
     return {key: float(value) for key, value in values.items()}

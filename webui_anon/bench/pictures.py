@@ -28,7 +28,8 @@ def _annotated(image: Image, faces: list[tuple[Reading, bool]], scale: float) ->
 
     for reading, correct in faces:
         cv2.polylines(canvas, [placed(corners(reading.face.box))], True, _GREEN if correct else _RED, 2)
-        if mesh := reading.face.landmarks:
+        if reading.face.landmarks:
+            mesh, size = reading.face.landmarks.named, reading.face.landmarks.size
             filled = cv2.fillConvexPoly(canvas.copy(), placed(hull_of(mesh.skin)), _GREEN)
             canvas = cv2.addWeighted(canvas, 0.85, filled, 0.15, 0)
             points = placed(np.vstack([mesh[Part.SIXTY_EIGHT], mesh[Part.LEFT_PUPIL], mesh[Part.RIGHT_PUPIL]]))
@@ -36,7 +37,7 @@ def _annotated(image: Image, faces: list[tuple[Reading, bool]], scale: float) ->
                 cv2.circle(canvas, point, 2, (255 * share, 0, 255 - 255 * share), -1, cv2.LINE_AA)
             left, down, inward = mesh.axes
             for axis, colour in ((left, _GREEN), (-down, _BLUE), (-inward, _RED)):
-                ends = mesh.at(Part.NOSE_TIP) + np.outer([0, mesh.size / 2], axis)
+                ends = mesh.at(Part.NOSE_TIP) + np.outer([0, size / 2], axis)
                 cv2.polylines(canvas, [placed(ends)], False, colour, 2, cv2.LINE_AA)
     return canvas
 

@@ -1,12 +1,13 @@
 """Everything that is read from one side alone, so that an original is analyzed once for any number of outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.clip import Footage, Frame
 from webui_anon.core.faces import AgeGroup, Face, Gender
+from webui_anon.core.landmarks import Landmarks
 from webui_anon.core.recognizer import Recognizer
 from webui_anon.media.files import open_clip
 from webui_anon.pipeline.analyze import analyze
@@ -29,7 +30,8 @@ class Reading:
     gender: Gender | None = None
     age_years: float | None = None
     labels: dict[str, str] = field(default_factory=dict)
-    """Race and emotion, where a model for them is loaded."""
+    """Gender, race and emotion by deepface, if it is loaded. They outrank our own classifier's."""
+    artifact_ratio: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class FileReading:
 class Reader:
     models: Models
     judge: Recognizer
+    attributes: Callable[[Image, Face], tuple[float, dict[str, str]]] | None = None
+    artifacts: Callable[[Image, Landmarks], float] | None = None
 
     def file(self, path: Path, clip: Footage | None = None) -> FileReading:
         clip = clip or open_clip(path)
@@ -61,7 +65,9 @@ class Reader:
             return Reading(face)
         own, attributes = self.models.embed(image, face.landmarks), shipped_attributes()
         embedding = own if self.judge is self.models.embed else self.judge(image, face.landmarks)
-        return Reading(face, embedding, *attributes(own), attributes.age_years(own))
+        years, labels = self.attributes(image, face) if self.attributes else (attributes.age_years(own), {})
+        ratio = self.artifacts(image, face.landmarks) if self.artifacts else None
+        return Reading(face, embedding, *attributes(own), years, labels, ratio)
 
 
 def every(reading: FileReading) -> Iterator[Reading]:

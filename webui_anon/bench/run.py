@@ -14,6 +14,7 @@ import numpy as np
 from webui_anon.bench.compare import FileComparison, Row, compare_files
 from webui_anon.bench.files import main_person, media_in, pair_files, subjects
 from webui_anon.bench.metrics import METRICS, VIDEO_METRICS
+from webui_anon.bench.pal import Pal4Inpaint
 from webui_anon.bench.pictures import PictureWriter
 from webui_anon.bench.readings import FileReading, Reader
 from webui_anon.bench.summary import summarize
@@ -23,6 +24,7 @@ from webui_anon.pipeline.anonymizer import Anonymizer, PathLike
 from webui_anon.pipeline.results import Progress
 from webui_anon.pipeline.workfolder import selecting_recognizer, work_folder_of
 from webui_anon.recognize.arcface import OnnxArcFace
+from webui_anon.recognize.deepface import DeepFaceAttributes, DeepFaceRecognizer
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.report.pages import write_page
 from webui_anon.report.tables import write_csv
@@ -52,20 +54,34 @@ class Benchmark:
     """Compares any number of outputs with one original file or folder, which is analyzed only once."""
 
     def __init__(
-        self, original: PathLike, recognizer: PathLike | Recognizer | None = None, anonymizer: Anonymizer | None = None
+        self,
+        original: PathLike,
+        recognizer: PathLike | Recognizer | None = None,
+        anonymizer: Anonymizer | None = None,
+        *,
+        deepface_attributes: bool = False,
+        pal: PathLike | None = None,
     ) -> None:
-        """``recognizer`` judges identity. ``anonymizer`` supplies the models that find and read faces."""
+        """``recognizer`` judges identity: "arcface", an ONNX file or an object. ``anonymizer`` supplies the models
+        that find and read faces. ``pal`` is PAL4Inpaint's TorchScript file.
+        """
         self.original = Path(original)
         self._anonymizer = anonymizer or Anonymizer(Settings())
-        self._recognizer = recognizer
+        self._recognizer, self._deepface_attributes, self._pal = recognizer, deepface_attributes, pal
         self._readings: dict[Path, FileReading] = {}
 
     @cached_property
-    def _reader(self) -> Reader:
-        models, judge = self._anonymizer.models, self._recognizer
-        if isinstance(judge, str | os.PathLike):
-            judge = OnnxArcFace(Path(judge))
-        return Reader(models, judge or models.embed)
+    def reader(self) -> Reader:
+        """Loads every model, and raises ConfigError for any that is missing."""
+        models, judge, device = self._anonymizer.models, self._recognizer, self._anonymizer.settings.device
+        if judge == "arcface":
+            judge = DeepFaceRecognizer("ArcFace", device)
+        elif isinstance(judge, str | os.PathLike):
+            judge = None if judge == "dlib" else OnnxArcFace(Path(judge))
+        attributes = DeepFaceAttributes(device) if self._deepface_attributes else None
+        return Reader(
+            models, judge or models.embed, attributes, Pal4Inpaint(Path(self._pal), device) if self._pal else None
+        )
 
     def pairs(
         self, anonymized: Path, leave_out: Sequence[Path] = ()
@@ -97,7 +113,7 @@ class Benchmark:
                 f"The results name files and leaks, so they must not go into {anonymized}, which is shared."
             )
         originals, outputs, pairs = self.pairs(anonymized, [folder, folder / "pictures"] if folder else [])
-        reader, sketch = self._reader, PictureWriter(folder / "pictures") if folder and pictures else None
+        reader, sketch = self.reader, PictureWriter(folder / "pictures") if folder and pictures else None
         if folder:
             make_folder(folder)
 

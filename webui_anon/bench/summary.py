@@ -12,9 +12,10 @@ from webui_anon.bench.intervals import estimate, not_measured
 from webui_anon.bench.metrics import METRICS, VIDEO_METRICS, compare_faces
 from webui_anon.bench.privacy import grouped, identification, leaks, match_rates, person_in_file
 from webui_anon.bench.scores import scores
+from webui_anon.core.arrays import Array
 from webui_anon.core.faces import AGE_GROUPS
 from webui_anon.core.geometry import extent, longer_side
-from webui_anon.core.landmarks import Part
+from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.core.recognizer import Recognizer
 from webui_anon.recognize.strangers import Strangers
 
@@ -46,6 +47,11 @@ def _sections(values: list[dict[str, float]], units: list[str], metrics: Any) ->
     return sections
 
 
+def _tracked_points(mesh: Landmarks) -> Array:
+    """The thesis's 98 if SPIGA gave them; else the classic 68, since the dense mesh is mostly cheek."""
+    return (mesh[Part.SIXTY_EIGHT] if mesh.named is mesh else mesh.named.skin)[:, :2]
+
+
 def _over_time(rows: list[Row]) -> dict[str, float]:
     """The thesis's video statistics of one person, over the frames in which they are paired."""
     pairs = [(row.original, row.anonymized) for row in rows if row.state == "paired" and row.anonymized]
@@ -54,7 +60,7 @@ def _over_time(rows: list[Row]) -> dict[str, float]:
     values, points = {}, []
     for side, readings in zip(("original", "anonymized"), zip(*pairs, strict=True), strict=True):
         values[f"identity_variance_{side}"] = thesis.identity_variance(np.array([each.embedding for each in readings]))
-        points.append(np.array([each.face.landmarks[Part.SIXTY_EIGHT][:, :2] for each in readings]))
+        points.append(np.array([_tracked_points(each.face.landmarks) for each in readings]))
     correlation = thesis.landmark_correlation(*points)
     return values if correlation is None else values | {"landmark_correlation": correlation}
 

@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from webui_anon.cli.options import with_settings
-from webui_anon.settings.model import PAPER, PAYLOAD, PaperMethod, Settings, group_of, names_in
+from webui_anon.cli.study import study
+from webui_anon.settings.model import BACK_ENDS, PAPER, PAYLOAD, PaperMethod, Settings, group_of, names_in
 
 app = typer.Typer(
     help="Replace faces in photos and video, keeping pose, gaze and expression. Risk is reduced, not removed.",
@@ -16,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(study, name="study")
 ALL_SETTINGS = [name for name in Settings.model_fields if group_of(name)]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting or payload key. May be repeated.")
@@ -68,7 +70,9 @@ def run(
 
 
 @app.command()
-@with_settings(["models", "payload", "url", "auth", "ca_bundle", "model_family", *names_in(PAYLOAD)])
+@with_settings(
+    ["models", "payload", "url", "auth", "ca_bundle", "model_family", *names_in(PAYLOAD), *names_in(BACK_ENDS)]
+)
 def doctor(assignments: Assignments = None, debug: Debug = False, **flags: Any) -> None:
     """Check the models and the WebUI, and say how to fix what is wrong. Exits 2 on a problem."""
     from webui_anon.cli.console import session
@@ -97,17 +101,42 @@ def models(
     raise typer.Exit(0 if good else 2)
 
 
+Judge = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|FILE.onnx", help="Judge identity with dlib (default), arcface (deepface) or an ONNX file."
+    ),
+]
+Attributes = Annotated[
+    Literal["default", "deepface"] | None,
+    typer.Option(help="deepface adds race and emotion, and gives age and gender."),
+]
+Pal = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="PAL4Inpaint's TorchScript file, for the artifact ratio.")
+]
+
+
+def _judges(profile: str | None, recognizer: str | None, attributes: str | None, pal: Path | None) -> dict[str, Any]:
+    """The arguments of a Benchmark. The thesis judges by deepface."""
+    thesis = profile == "thesis"
+    return {
+        "recognizer": recognizer or ("arcface" if thesis else None),
+        "deepface_attributes": attributes == "deepface" or (thesis and attributes is None),
+        "pal": pal,
+    }
+
+
 @app.command()
-@with_settings(["models"])
+@with_settings(["models", *names_in(BACK_ENDS)])
 def bench(
     original: Annotated[Path, typer.Argument(help="A file or folder of photos or video.")],
     anonymized: Annotated[list[Path], typer.Argument(help="What any tool made of it. Several are shown side by side.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the results go.")] = Path(
         "bench"
     ),
-    recognizer: Annotated[
-        str | None, typer.Option(metavar="FILE.onnx", help="Judge identity with this ArcFace-style model.")
-    ] = None,
+    recognizer: Judge = None,
+    attributes: Attributes = None,
+    pal: Pal = None,
     pictures: Annotated[
         bool, typer.Option("--pictures", help="Also draw comparisons, which hold ORIGINAL faces.")
     ] = False,
@@ -126,8 +155,41 @@ def bench(
         from webui_anon.cli.bench import run_benchmark
         from webui_anon.pipeline.anonymizer import Anonymizer
 
-        anonymizer = Anonymizer(load_settings(flags), download_bar=DownloadBar)
-        code = run_benchmark(Benchmark(original, recognizer, anonymizer), anonymized, output, pictures=pictures)
+        anonymizer = Anonymizer(load_settings(flags | {"method": "surrogate"}), download_bar=DownloadBar)
+        benchmark = Benchmark(original, anonymizer=anonymizer, **_judges(flags["profile"], recognizer, attributes, pal))
+        code = run_benchmark(benchmark, anonymized, output, pictures=pictures)
+    raise typer.Exit(code)
+
+
+@app.command()
+@with_settings(name for name in ALL_SETTINGS if name not in ("fallback", "dry_run"))
+def sweep(
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A file or folder of photos or video.")],
+    vary: Annotated[list[str], typer.Option(metavar="KEY=V1,V2", help="Any setting or payload key. May be repeated.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the results go.")] = Path(
+        "sweep"
+    ),
+    grid: Annotated[bool, typer.Option("--grid", help="Every combination, not one key at a time.")] = False,
+    base: Annotated[bool, typer.Option("--base", help="Also run the base, with nothing varied.")] = False,
+    recognizer: Judge = None,
+    attributes: Attributes = None,
+    pal: Pal = None,
+    assignments: Assignments = None,
+    debug: Debug = False,
+    **flags: Any,
+) -> None:
+    """Run and measure one input at many settings: writes results.csv and report.html. The same command resumes.
+
+    Exit 0: every point was measured. 1: some failed. 2: bad usage or set-up, nothing done.
+    """
+    from webui_anon.cli.console import session
+
+    with session(debug):
+        from webui_anon.cli.sweep import run_sweep
+        from webui_anon.sweep.points import points_for
+
+        points = points_for(flags, assignments or (), vary, grid=grid, base=base)
+        code = run_sweep(source, output, points, _judges(flags["profile"], recognizer, attributes, pal))
     raise typer.Exit(code)
 
 

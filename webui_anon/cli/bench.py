@@ -1,11 +1,11 @@
 """The benchmark in the terminal."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from rich.table import Column, Table
 
+from webui_anon.bench.files import distinct_names
 from webui_anon.bench.metrics import METRICS, VIDEO_METRICS
 from webui_anon.bench.run import Benchmark
 from webui_anon.cli.console import out, plain, progress_display
@@ -25,10 +25,8 @@ def run_benchmark(benchmark: Benchmark, outputs: list[Path], folder: Path, *, pi
     """One output's results go into ``folder``; several get a subfolder each. Returns the exit code."""
     for each in outputs:
         benchmark.pairs(each)  # a mistyped last path must not show only after the first is measured
-    names = [each.resolve().name for each in outputs]
-    names = [name if Counter(names)[name] == 1 else f"{index}-{name}" for index, name in enumerate(names, 1)]
     summaries = {}
-    for name, each in zip(names, outputs, strict=True):
+    for name, each in zip(distinct_names(outputs), outputs, strict=True):
         target = folder if len(outputs) == 1 else folder / name
         with progress_display() as show:
             summaries[name] = benchmark.compare(each, target, pictures=pictures, on_progress=show).summary

@@ -44,6 +44,9 @@ def check_engines(settings: Settings) -> bool:
     except ImportError as error:
         _say(False, f"A library does not load: {error}. Install webui-anon again, in a fresh environment.")
         return False
+    except AnonError as error:
+        _say(False, str(error))
+        return False
     _say(True, "The networks load and run, so CPU methods work.")
     return True
 

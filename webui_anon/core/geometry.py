@@ -38,6 +38,16 @@ def hull_of(points: Array) -> Array:
     return np.asarray(cv2.convexHull(np.ascontiguousarray(points[:, :2], np.float32))[:, 0])
 
 
+def circle(count: int) -> Array:
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def grown(polygon: Array, margin: float) -> Array:
+    """The convex hull of all that lies within ``margin`` of a polygon."""
+    return hull_of((polygon[:, None] + margin * circle(16)).reshape(-1, 2))
+
+
 def _intersections(a: Array, b: Array) -> Array:
     sides = np.minimum(a[:, None, 2:4], b[None, :, 2:4]) - np.maximum(a[:, None, :2], b[None, :, :2])
     return np.asarray(sides.clip(0).prod(2))

@@ -1,6 +1,7 @@
 """Landmarks behind names, so that no caller needs to know a model's point order."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
@@ -12,6 +13,7 @@ from webui_anon.core.arrays import Array
 
 MESH_POINTS = 468
 """Points on the skin. Two irises follow them, each a centre and four points on its rim, and then the hairline."""
+_OWN_POINTS = 489
 
 
 class Part(Enum):
@@ -77,17 +79,31 @@ class Pose(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """A face mesh in frame pixels. ``points`` is (489, 3); z grows away from the camera."""
+    """A face mesh in frame pixels. ``points`` is (489, 3); z grows away from the camera.
+
+    Another model's points may follow them in the same array, and so move, blend and smooth with the mesh.
+    """
 
     points: Array
 
+    def _indices(self, part: Part) -> Sequence[int]:
+        return part.value
+
     def __getitem__(self, part: Part) -> Array:
         """A part's points, as (N, 3)."""
-        return np.asarray(self.points[part.indices])
+        return self.points.take(self._indices(part), 0)
+
+    @property
+    def named(self) -> "Landmarks":
+        """What masks, pose maps and measures go by: the other model's points if there are any, else the mesh."""
+        return WflwLandmarks(self.points[_OWN_POINTS:]) if len(self.points) > _OWN_POINTS else self
+
+    def with_named(self, other: "Landmarks") -> Self:
+        return replace(self, points=np.vstack([self.points[:_OWN_POINTS], other.points]))
 
     def at(self, *parts: Part) -> Array:
         """The (x, y, z) middle of one or more parts."""
-        return np.asarray(self.points[[index for part in parts for index in part.value]].mean(0))
+        return np.asarray(self.points[[index for part in parts for index in self._indices(part)]].mean(0))
 
     @property
     def skin(self) -> Array:
@@ -125,8 +141,8 @@ class Landmarks:
     def five(self) -> Array:
         """Eye centres, nose tip and mouth corners as (5, 2): what recognizers align to."""
         eyes = (Part.RIGHT_EYE_OUTER, Part.RIGHT_EYE_INNER), (Part.LEFT_EYE_OUTER, Part.LEFT_EYE_INNER)
-        groups = (*eyes, (Part.NOSE_TIP,), (Part.MOUTH_RIGHT,), (Part.MOUTH_LEFT,))
-        return np.array([self.at(*group)[:2] for group in groups])
+        named, groups = self.named, (*eyes, (Part.NOSE_TIP,), (Part.MOUTH_RIGHT,), (Part.MOUTH_LEFT,))
+        return np.array([named.at(*group)[:2] for group in groups])
 
     def moved(self, matrix: Array) -> Self:
         """The same landmarks through a (2, 3) similarity map."""
@@ -136,3 +152,54 @@ class Landmarks:
 
     def shifted(self, offset: Array) -> Self:
         return replace(self, points=self.points + np.array([offset[0], offset[1], 0], np.float32))
+
+
+_WFLW: dict[Part, Sequence[int]] = {
+    Part.RIGHT_EYE_OUTER: (60,),
+    Part.RIGHT_EYE_INNER: (64,),
+    Part.LEFT_EYE_OUTER: (72,),
+    Part.LEFT_EYE_INNER: (68,),
+    Part.RIGHT_LID_UPPER: (62,),
+    Part.RIGHT_LID_LOWER: (66,),
+    Part.LEFT_LID_UPPER: (70,),
+    Part.LEFT_LID_LOWER: (74,),
+    Part.RIGHT_PUPIL: (96,),
+    Part.LEFT_PUPIL: (97,),
+    Part.NOSE_TIP: (54,),
+    Part.NOSE_BRIDGE: (51,),
+    Part.MOUTH_RIGHT: (76,),
+    Part.MOUTH_LEFT: (82,),
+    Part.UPPER_LIP_INNER: (90,),
+    Part.LOWER_LIP_INNER: (94,),
+    Part.CHIN: (16,),
+    Part.RIGHT_EAR: (2,),
+    Part.LEFT_EAR: (30,),
+    Part.RIGHT_EYE: range(60, 68),
+    Part.LEFT_EYE: range(68, 76),
+    Part.SIXTY_EIGHT: (
+        *(*range(0, 33, 2), *range(33, 38), *range(42, 47), *range(51, 60)),
+        *(60, 61, 63, 64, 65, 67, 68, 69, 71, 72, 73, 75, *range(76, 96)),
+    ),
+}
+WFLW_POINTS = 98
+
+
+class WflwLandmarks(Landmarks):
+    """WFLW's 98 flat points, then an origin and the tips of the head's three axes. Only some parts exist."""
+
+    @classmethod
+    def of(cls, flat: Array, axes: Array) -> Self:
+        points = np.column_stack([flat, np.zeros(WFLW_POINTS)])
+        return cls(np.vstack([points, points.mean(0) + np.vstack([np.zeros(3), axes * flat.std()])]).astype(np.float32))
+
+    def _indices(self, part: Part) -> Sequence[int]:
+        return _WFLW[part]
+
+    @property
+    def skin(self) -> Array:
+        return self.points[:WFLW_POINTS]
+
+    @cached_property
+    def axes(self) -> Array:
+        u, _, vt = np.linalg.svd(self.points[WFLW_POINTS + 1 :] - self.points[WFLW_POINTS])
+        return u @ vt  # smoothing bends them a little

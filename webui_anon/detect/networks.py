@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
+from webui_anon.core.faces import Face
 from webui_anon.core.geometry import extent
 from webui_anon.runtime.onnx import OnnxNet, with_free_size
 
@@ -16,6 +17,10 @@ _SAME_FACE_IOU = 0.3
 
 def no_rows() -> Array:
     return np.zeros((0, 6), np.float32)
+
+
+def face_of(row: Array) -> Face:
+    return Face(row[:4].astype(np.float32), float(row[SCORE]), float(row[ROLL]))
 
 
 def strongest(rows: Array) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import Effort, Face
 from webui_anon.core.geometry import centre, extent, iou, longer_side, resample, share_inside, transform, window
-from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet, no_rows, strongest
+from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet, face_of, no_rows, strongest
 from webui_anon.detect.passes import Network, View, scan, slanted, views_of
 from webui_anon.runtime.threads import ordered_map
 
@@ -30,10 +30,6 @@ _ALL_TURNS = range(4)
 
 def _overlaps(rows: Array, others: Array) -> Array:
     return np.asarray((iou(rows, others) > 0.3).any(1))
-
-
-def _face(row: Array) -> Face:
-    return Face(row[:4].astype(np.float32), float(row[SCORE]), float(row[ROLL]))
 
 
 def _votes(rows_by_turn: dict[int, Array], power: int) -> dict[int, float]:
@@ -105,7 +101,7 @@ class FaceFinder:
             # Frame after frame, a hand gets many chances to pass for a face, and a real face many to be clear.
             needed = _CLEAR_LOOK if index and effort != "full" else least
             fresh = rows[(extent(rows).max(1) >= _TINY_PX) & ~_overlaps(rows, kept)]
-            looks = np.array([self.look_near(image, _face(row))[0] for row in fresh])
+            looks = np.array([self.look_near(image, face_of(row))[0] for row in fresh])
             looks = looks + _SMALL_FAVOUR * (extent(fresh).max(1) < _SMALL_PX)
             faint = (fresh[:, SCORE] < _YUNET_FAINT) & (index > 0)
             kept = np.vstack([kept, fresh[looks >= np.where(faint, _CLEAR_LOOK, needed)]])
@@ -150,4 +146,4 @@ class FaceFinder:
         frame = np.array([[0, 0, shape[1], shape[0]]])
         rows = rows[share_inside(rows, frame)[:, 0] > 0.1]
         rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
-        return [_face(row) for row in rows]
+        return [face_of(row) for row in rows]

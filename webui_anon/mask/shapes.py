@@ -6,11 +6,11 @@ import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face
-from webui_anon.core.geometry import bounds, centre, corners, extent, hull_of, longer_side, rotation
+from webui_anon.core.geometry import bounds, centre, circle, corners, extent, grown, hull_of, longer_side, rotation
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.core.mask import Mask
 
-MaskShape = Literal["hull", "box", "ellipse"]
+MaskShape = Literal["hull", "box", "ellipse", "plain-hull"]
 
 # As shares of the face's size.
 _MARGIN = 0.03
@@ -18,7 +18,7 @@ _FEATHER = 0.05
 _CHEEK = 0.16  # the mesh stops in front of the ears
 _PROFILE = 0.09  # and it reads a profile as less turned than it is, which shortens the nose
 
-_CIRCLE = np.column_stack([np.cos(angles := np.linspace(0, 2 * np.pi, 32, endpoint=False)), np.sin(angles)])
+_CIRCLE = circle(32)
 _SQUIRCLE = 1.26 * np.sign(_CIRCLE) * np.abs(_CIRCLE) ** (2 / 3)  # just holds the square from -1 to 1
 
 
@@ -31,8 +31,12 @@ def _grown_hull(landmarks: Landmarks, box: Array) -> Array:
     front = landmarks.skin - size * _PROFILE * inward
     # The detector's ellipse still holds a chin or a cheek where the mesh has slipped.
     seen = centre(box) + _CIRCLE * extent(box) / 2 * 0.94
-    hull = hull_of(np.vstack([np.vstack([landmarks.skin, landmarks[Part.HAIRLINE], cheeks, front])[:, :2], seen]))
-    return hull_of((hull[:, None] + max(_MARGIN * size, 1.5) * _CIRCLE[::2]).reshape(-1, 2))
+    hull = hull_of(
+        np.vstack(
+            [np.vstack([landmarks.skin, landmarks.named.skin, landmarks[Part.HAIRLINE], cheeks, front])[:, :2], seen]
+        )
+    )
+    return grown(hull, max(_MARGIN * size, 1.5))
 
 
 def _patch(box: Array) -> Array:
@@ -46,7 +50,9 @@ def outline_of(face: Face) -> Array:
 
 
 def mask_of(face: Face, shape: MaskShape, frame_shape: tuple[int, ...]) -> Mask:
-    """Whatever the shape, the mask holds the face's whole outline."""
+    """Every shape holds the face's whole outline, but for the thesis's plain hull, which ends at the landmarks."""
+    if shape == "plain-hull" and face.landmarks:
+        return Mask(hull_of(face.landmarks.named.skin), 2, frame_shape)
     polygon = outline_of(face)
     if shape == "box":
         polygon = corners(bounds(np.vstack([polygon, corners(face.box)])))

@@ -1,6 +1,7 @@
 """The Python API, which the command line uses too."""
 
 import hashlib
+import logging
 import os
 import secrets
 import shutil
@@ -8,8 +9,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,13 @@ import numpy as np
 
 from webui_anon.core.arrays import Image
 from webui_anon.core.errors import ConfigError, MediaError, NoFaceError
-from webui_anon.media.files import MEDIA_SUFFIXES
+from webui_anon.media.files import MEDIA_SUFFIXES, open_clip
 from webui_anon.media.memory import ArrayClip
 from webui_anon.methods.chriskos.mean_face import MeanFace
 from webui_anon.methods.cpu import cpu_methods
 from webui_anon.methods.inpaint.protocol import Inpainter
-from webui_anon.pipeline.clips import ClipJob, Context
+from webui_anon.pipeline.analyze import Analysis
+from webui_anon.pipeline.clips import ClipJob, Context, planned_requests
 from webui_anon.pipeline.files import FileRunner
 from webui_anon.pipeline.inputs import Input, list_inputs
 from webui_anon.pipeline.mean_faces import mean_face_for
@@ -37,8 +39,20 @@ from webui_anon.runtime.weights import ModelStore
 from webui_anon.settings.load import with_environment
 from webui_anon.settings.model import PROJECTIONS, Settings
 
+log = logging.getLogger(__name__)
+
+_REAL_UPLOADS = "Real faces are uploaded to the WebUI (--init original)."
+_THESIS_WARNING = " The thesis profile hides identity poorly: in the thesis, 90% of results still matched the original."
 PathLike = str | os.PathLike[str]
 _FILES_AHEAD = 256  # so that one long video does not leave the other threads without work
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What anonymizers with different settings can have in common. Files must not change while it lives."""
+
+    models: dict[tuple[Any, ...], Models] = field(default_factory=dict)
+    analyses: dict[tuple[Any, ...], dict[Path, Analysis]] = field(default_factory=dict)
 
 
 class Anonymizer:
@@ -47,15 +61,38 @@ class Anonymizer:
     Bad settings, missing models and a wrongly set up server raise ConfigError before anything is written.
     """
 
-    def __init__(self, settings: Settings | None = None, *, download_bar: Callable[[str], Any] | None = None) -> None:
-        self.settings = with_environment(settings or Settings())
-        self._store = ModelStore(self.settings.models, download_bar)
-        self._models: Models | None = None
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        download_bar: Callable[[str], Any] | None = None,
+        shared: Shared | None = None,
+    ) -> None:
+        self.settings = settings = with_environment(settings or Settings())
+        self._store = ModelStore(settings.models, download_bar)
+        self._back_ends = settings.detector, settings.landmarks, settings.device
+        self._models = shared.models if shared else {}
+        self._analyses = shared.analyses.setdefault((*self._back_ends, settings.whole_image), {}) if shared else None
 
     @property
     def models(self) -> Models:
-        self._models = self._models or Models(self._store)
-        return self._models
+        if self._back_ends not in self._models:
+            self._models[self._back_ends] = Models(self._store, *self._back_ends)
+        return self._models[self._back_ends]
+
+    def planned_requests(self, inputs: Sequence[Input]) -> int:
+        """How many requests a run would send if none needed a retry. It analyzes every file to find out."""
+        if self.settings.method != "inpaint":
+            return 0
+        context = Context(self.settings, self.models, Kit(self.settings.mask, {}), None, b"", analyses=self._analyses)
+
+        def count(source: Input) -> int:
+            with suppress(MediaError, OSError):
+                job = ClipJob(context, open_clip(source.path), source.name, source.path)
+                return planned_requests(job.analyze(), self.settings)
+            return 0
+
+        return sum(ordered_map(count, inputs))
 
     def run(
         self,
@@ -78,6 +115,8 @@ class Anonymizer:
                 raise CancelledError
             on_progress(progress)
 
+        if self.settings.init == "original":
+            log.warning(_REAL_UPLOADS + (_THESIS_WARNING if self.settings.profile == "thesis" else ""))
         with self._inpainter(work.path / "requests") as inpainter:
             models, mean_face = self.models, self._mean_face(todo)
             try:
@@ -94,6 +133,7 @@ class Anonymizer:
                 run = work.store_run(self._description(inpainter))
             except OSError as error:
                 raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
+            context = replace(context, analyses=self._analyses)
             if self.settings.identity == "per-folder":
                 context = replace(context, subjects=self._subjects(todo, private, context))
             results: list[FileResult] = []

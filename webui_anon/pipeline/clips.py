@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from webui_anon.core.clip import Edit, Footage, Frame
 from webui_anon.core.errors import MediaError
@@ -14,6 +15,7 @@ from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.render import FramePainter
 from webui_anon.pipeline.repaint import Repainter
 from webui_anon.pipeline.results import FaceResult, Progress
+from webui_anon.pipeline.samples import choose
 from webui_anon.pipeline.scene import Kit
 from webui_anon.pipeline.subjects import Subject, folder_of
 from webui_anon.runtime.threads import WORKERS, ordered_map
@@ -35,6 +37,8 @@ class Context:
     """Called for every frame of every pass. It ends the work by raising."""
     subjects: Mapping[str, Subject] = field(default_factory=dict)
     """By folder, with ``--identity per-folder``."""
+    analyses: dict[Path, Analysis] | None = None
+    """Where analyses are kept for later runs over the same files, if they are."""
 
 
 @dataclass
@@ -42,6 +46,7 @@ class ClipJob:
     context: Context
     clip: Footage
     name: str
+    path: Path = field(default_factory=Path)
     results: list[FaceResult] = field(default_factory=list)
     """Filled as ``edits`` goes."""
     requests: int = 0
@@ -52,8 +57,12 @@ class ClipJob:
             yield frame
 
     def analyze(self) -> Analysis:
-        frames = self._frames("finding faces", self.clip.frame_count)
-        return whole_frames(frames) if self.context.settings.whole_image else analyze(frames, self.context.models)
+        context = self.context
+        known = {} if context.analyses is None else context.analyses
+        if self.path not in known:
+            frames = self._frames("finding faces", self.clip.frame_count)
+            known[self.path] = whole_frames(frames) if context.settings.whole_image else analyze(frames, context.models)
+        return known[self.path]
 
     def edits(self, analysis: Analysis) -> Iterator[Edit]:
         context, settings, count = self.context, self.context.settings, len(analysis.frames)
@@ -62,7 +71,7 @@ class ClipJob:
         subject = context.subjects.get(folder_of(self.name))
         casting = Casting(settings, context.models, context.kit, analysis, context.secret, self.name, subject, of_video)
         if of_video:
-            self._announce(casting)
+            self._announce(analysis)
         roles = casting.roles(self._frames("choosing faces", count))
         self.requests += sum(role.requests for role in roles.values())
         painter = FramePainter(
@@ -83,14 +92,21 @@ class ClipJob:
         if done != count:
             raise MediaError("the file changed while it was being read")
 
-    def _announce(self, casting: Casting) -> None:
-        meshed, people = sum(map(len, casting.people.values())), len(casting.people)
+    def _announce(self, analysis: Analysis) -> None:
+        people, planned = analysis.meshed_by_person(), planned_requests(analysis, self.context.settings)
         if self.context.settings.video_mode == "every-frame":
-            log.info(f"{self.name}: {meshed} requests to the WebUI, one for each face in each frame.")
+            log.info(f"{self.name}: {planned} requests to the WebUI, for each face in each frame.")
             return
-        wanted = (len(choice.keyframes) * self.context.settings.candidates for choice in casting.choices.values())
+        who = "1 person" if len(people) == 1 else f"{len(people)} people"
         log.info(
-            f"{self.name}: {sum(min(count, MOST_REQUESTS) for count in wanted)} requests to the WebUI for {people} "
-            f"{'person' if people == 1 else 'people'}, at most {MOST_REQUESTS * people} with retries "
-            f"(frame by frame: {meshed})."
+            f"{self.name}: {planned} requests to the WebUI for {who}, "
+            f"at most {MOST_REQUESTS * len(people)} with retries (frame by frame: {sum(map(len, people.values()))})."
         )
+
+
+def planned_requests(analysis: Analysis, settings: Settings) -> int:
+    """Without retries."""
+    people = analysis.meshed_by_person().values()
+    if settings.video_mode == "every-frame" or not analysis.times_s:
+        return sum(map(len, people)) * settings.candidates
+    return sum(min(len(choose(faces, analysis).keyframes) * settings.candidates, MOST_REQUESTS) for faces in people)

@@ -44,7 +44,7 @@ class FileRunner:
                 raise MediaError(source.unreadable_because)
             result = replace(result, input_sha256=sha256_of(source.path))
             clip = open_clip(source.path, keep_audio=settings.audio == "keep", crf=settings.crf)
-            job = ClipJob(self.context, clip, source.name)
+            job = ClipJob(self.context, clip, source.name, source.path)
             analysis = job.analyze()
             people = len({face.person for face in analysis.faces})
             result = replace(result, frames=len(analysis.frames), people=people)

@@ -7,10 +7,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.faces import Face
+from webui_anon.core.faces import Effort, Face
+from webui_anon.core.geometry import iou
 from webui_anon.core.landmarks import Landmarks
+from webui_anon.detect import yolo
 from webui_anon.detect.networks import CenterFace, YuNet
 from webui_anon.detect.search import FaceFinder
+from webui_anon.landmarks import spiga
 from webui_anon.landmarks.facemesh import FaceMesh
 from webui_anon.recognize.dlib_resnet import DlibResNet
 from webui_anon.runtime import weights
@@ -20,17 +23,33 @@ from webui_anon.synthesis.render import shipped_renderer
 class Models:
     """Raises ModelError unless every file is there and checks out: there is no weaker run."""
 
-    def __init__(self, store: weights.ModelStore) -> None:
+    def __init__(
+        self, store: weights.ModelStore, detector: str = "default", landmarks: str = "mesh", device: str = "cpu"
+    ) -> None:
         content = {model: store.read(model) for model in weights.MODEL_FILES}
-        self.find = FaceFinder(YuNet(content[weights.YUNET]), CenterFace(content[weights.CENTERFACE]))
+        self.finder = FaceFinder(YuNet(content[weights.YUNET]), CenterFace(content[weights.CENTERFACE]))
         self.mesh = FaceMesh(content[weights.FACE_MESH], content[weights.IRIS])
         self.embed = DlibResNet(content[weights.DLIB_RESNET])
+        self._yolo_alone = detector == "yolo"
+        self._yolo = self._spiga = None
+        if "yolo" in detector:
+            self._yolo = yolo.YoloFace(store.folder / yolo.WEIGHTS, device, weights.ModelStore().folder / "ultralytics")
+        if landmarks == "spiga":
+            self._spiga = spiga.Spiga(store.folder / spiga.WEIGHTS, device)
         # Work is spread over our own threads, and more below them would only fight for the cores.
         cv2.setNumThreads(1)
-        threadpool_limits(1)
+        threadpool_limits(1, "blas")
+
+    def find(self, image: Image, effort: Effort = "full", areas: Array | None = None, turn: int = 0) -> list[Face]:
+        """Every face that the chosen detectors see. The other arguments are ``FaceFinder``'s."""
+        found = [] if self._yolo_alone else self.finder(image, effort, areas, turn)
+        known = np.array([face.box for face in found]).reshape(-1, 4)
+        return found + [
+            face for face in (self._yolo(image) if self._yolo else ()) if not (iou(face.box[None], known) > 0.3).any()
+        ]
 
     def look_near(self, image: Image, face: Face) -> tuple[float, Face]:
-        return self.find.look_near(image, face)
+        return self.finder.look_near(image, face)
 
     def described(self, image: Image, face: Face, previous: Landmarks | None = None, *, alone: bool = False) -> Face:
         """The face with its mesh and light, or without either. ``alone``: only ``previous`` says where it is."""
@@ -39,6 +58,8 @@ class Models:
             return replace(face, landmarks=None, light=None)
         if alone and previous:
             face = replace(face, box=face.box + np.tile((mesh.skin - previous.skin).mean(0)[:2], 2))
+        if self._spiga:
+            mesh = mesh.with_named(self._spiga(image, mesh))
         light = shipped_renderer().lighting.measure(image, mesh)
         return replace(face, landmarks=mesh, light=light, roll_rad=mesh.roll_rad)
 

@@ -44,7 +44,7 @@ class FaceResult:
             "box": [round(float(value), 1) for value in face.box],
             "score": round(face.score, 3),
             "sighting": "bridged" if face.bridged else "detected",
-            "pose": {name: round(angle, 1) for name, angle in mesh.pose._asdict().items()} if mesh else None,
+            "pose": {name: round(angle, 1) for name, angle in mesh.named.pose._asdict().items()} if mesh else None,
             "method": self.method,
             "status": self.status,
             "reason": self.reason,

@@ -84,6 +84,10 @@ def to_onnx(content: bytes) -> bytes:
     return bytes(model.SerializeToString())
 
 
+def dlib_chip(image: Image, landmarks: Landmarks) -> Image:
+    return resample(image, invert(similarity(landmarks.five, _CHIP_POINTS)), (_CHIP_PX, _CHIP_PX))
+
+
 class DlibResNet:
     """128 numbers per face, compared by Euclidean distance."""
 
@@ -95,7 +99,5 @@ class DlibResNet:
         self._net = OnnxNet(to_onnx(content))
 
     def __call__(self, image: Image, landmarks: Landmarks) -> Array:
-        to_chip = similarity(landmarks.five, _CHIP_POINTS)
-        chip = resample(image, invert(to_chip), (_CHIP_PX, _CHIP_PX))
-        batch = ((chip - _CHIP_MEAN) / 256).transpose(2, 0, 1)[None]
+        batch = ((dlib_chip(image, landmarks) - _CHIP_MEAN) / 256).transpose(2, 0, 1)[None]
         return np.asarray(self._net(np.ascontiguousarray(batch))[0][0])

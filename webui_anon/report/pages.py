@@ -10,8 +10,8 @@ from webui_anon.report import formats
 from webui_anon.runtime.atomic import write_text
 
 
-def _inline(path: Path) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(path.read_bytes()).decode()}"
+def _inline(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

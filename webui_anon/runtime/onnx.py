@@ -50,3 +50,7 @@ def with_free_size(model: bytes) -> bytes:
         output.type.tensor_type.ClearField("shape")
     parsed.ir_version = max(parsed.ir_version, 4)  # from 4 on, weights need not be listed as inputs
     return bytes(parsed.SerializeToString())
+
+
+def available_providers() -> list[str]:
+    return list(onnxruntime.get_available_providers())

@@ -73,4 +73,8 @@ class ControlUnit(BaseModel):
     threshold_a: float | None = None
     threshold_b: float | None = None
     is_pose: bool = Field(default=False, exclude=True)
-    """Whether the unit gets a pose map that we draw, in place of a preprocessor's."""
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether the unit gets a pose map that we draw, in place of a preprocessor's."""
+        return self.is_pose and self.module.lower() == "none"

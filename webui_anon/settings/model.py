@@ -15,7 +15,16 @@ DEFAULT_PAYLOAD = "base.json"
 PaperMethod = Literal["svd-did", "svd-sdid", "pdid-o", "pdid-m"]
 CpuMethod = Literal["surrogate", "cover", "blur", "pixelate", PaperMethod]
 PAPER_METHODS, PROJECTIONS = get_args(PaperMethod), ("pdid-o", "pdid-m")
-PAPER = "SVD and projection methods"
+PAPER, BACK_ENDS = "SVD and projection methods", "The thesis's back ends"
+THESIS_MODELS = {"detector": "yolo", "landmarks": "spiga"}
+_THESIS = {"mask": "plain-hull", "identity_check": False, **THESIS_MODELS}
+_THESIS_WEBUI = {
+    "payload": "thesis.json",
+    "init": "original",
+    "video_mode": "every-frame",
+    "blending": "server",
+    "pose_map": "server",
+}
 GENERAL, VIDEO, SERVER, PAYLOAD = "Faces", "Video", "WebUI", "WebUI payload (defaults come from --payload)"
 
 
@@ -48,7 +57,9 @@ class Settings(BaseModel):
         "surrogate",
         "What replaces a face. --payload or --url makes it inpaint. All but surrogate, cover and inpaint are weak.",
     )
-    mask: Literal["hull", "box", "ellipse"] = _setting("hull", "The shape that is replaced.")
+    mask: Literal["hull", "box", "ellipse", "plain-hull"] = _setting(
+        "hull", "The shape that is replaced. plain-hull is the thesis's, and leaves forehead and rim bare."
+    )
     no_face: Literal["hold", "copy"] = _setting(
         "hold", "A file in which no face is found may hold a missed one: hold it back, or copy it without metadata."
     )
@@ -71,6 +82,15 @@ class Settings(BaseModel):
         "keyframes", "The WebUI paints a few frames per person, or, as in the thesis, every face of every frame.", VIDEO
     )
     reference: bool = _setting(False, "With every-frame: hold each identity with a ControlNet reference unit.", VIDEO)
+
+    profile: Literal["thesis"] | None = _setting(
+        None, "Repeat the thesis: it UPLOADS REAL FACES and hides identity poorly. Other flags outrank it.", BACK_ENDS
+    )
+    detector: Literal["default", "yolo", "default+yolo"] = _setting(
+        "default", "yolo needs the extra ultralytics.", BACK_ENDS
+    )
+    landmarks: Literal["mesh", "spiga"] = _setting("mesh", "spiga needs the extra spiga.", BACK_ENDS)
+    device: Literal["cpu", "cuda", "mps"] = _setting("cpu", "Where the extras' models run.", BACK_ENDS)
 
     svd_steps: str = _setting(
         "cz,ca,msf",
@@ -117,6 +137,14 @@ class Settings(BaseModel):
         "surrogate", "What is uploaded. original sends the REAL face, and its results often still match it.", SERVER
     )
     attempts: int = _setting(3, "Requests per result, when a failure is worth retrying.", SERVER, ge=1, le=20)
+    blending: Literal["local", "server"] = _setting(
+        "local",
+        "server: the WebUI's own only-masked crop and blend, which leaves some of the upload at the edge.",
+        SERVER,
+    )
+    pose_map: Literal["local", "server"] = _setting(
+        "local", "server: the WebUI's openpose_full reads the pose from the upload.", SERVER
+    )
     candidates: int = _setting(
         1, "Passing results per face, of which the truest expression is kept.", SERVER, ge=1, le=20
     )
@@ -166,17 +194,7 @@ class Settings(BaseModel):
         if (self.radius is not None or self.mean_face) and not self.uses(*PROJECTIONS):
             raise ConfigError("--radius and --mean-face are for the methods pdid-o and pdid-m.")
         if self.method != "inpaint":
-            for name in (
-                "payload",
-                "url",
-                "dry_run",
-                "candidates",
-                "init",
-                "video_mode",
-                "reference",
-                "payload_keys",
-                *names_in(PAYLOAD),
-            ):
+            for name in WEBUI_ONLY:
                 if getattr(self, name) != type(self).model_fields[name].get_default(call_default_factory=True):
                     what = "--set of a payload key" if name == "payload_keys" else "--" + name.replace("_", "-")
                     fix = "leave out --method" if self.payload or self.url else "add --payload base.json"
@@ -201,6 +219,13 @@ def names_in(group: str) -> list[str]:
     return [name for name in Settings.model_fields if group_of(name) == group]
 
 
+WEBUI_ONLY = (
+    *("payload", "url", "dry_run", "candidates", "init", "video_mode", "reference", "blending", "pose_map"),
+    *("payload_keys", *names_in(PAYLOAD)),
+)
+"""Settings that a CPU method would silently ignore, and so refuses."""
+
+
 def split_url(url: str) -> tuple[str, str | None]:
     """The address without credentials or a last slash, and the credentials that were in it."""
     url = url.strip()
@@ -219,6 +244,8 @@ def split_url(url: str) -> tuple[str, str | None]:
 
 
 def _implied(given: dict[str, Any]) -> dict[str, Any]:
+    if given.get("profile") == "thesis":
+        given = _THESIS | (_THESIS_WEBUI if given.get("method", "inpaint") == "inpaint" else {}) | given
     if isinstance(given.get("payload"), Path):
         given["payload"] = str(given["payload"])
     if given.get("payload") is not None or given.get("url") is not None:

@@ -88,6 +88,11 @@ class Renderer:
                 ring, landmarks.at(pupil) + (ring - landmarks[lids]).mean(0), glance, trim
             )
             points[iris.indices] += moved - landmarks.at(pupil)
+        if (
+            named := landmarks.named
+        ) is not landmarks:  # each of the other model's points goes with the nearest of ours
+            nearest = np.linalg.norm(named.skin[:, None, :2] - landmarks.skin[:, :2], axis=2).argmin(1)
+            points[-len(named.points) :][: len(nearest), :2] += (points - landmarks.points)[nearest, :2]
         return Landmarks(points)
 
     def shading(self, landmarks: Landmarks, light: Array, size: int) -> Array:

@@ -32,7 +32,7 @@ def checked_result(reply: Any, progress: Any, upload: Upload, plan: Plan) -> Ima
         _check_controlnet(info, others, upload, plan)
     except (KeyError, TypeError, ValueError, AttributeError, OSError, PIL.Image.DecompressionBombError) as error:
         raise WebUIError(f"the reply is malformed ({type(error).__name__})") from None
-    _check_pixels(result, upload, plan.recipe.fields["denoising_strength"])
+    _check_pixels(result, upload, plan.recipe.fields["denoising_strength"], plan.recipe.fields["mask_blur"])
     return result
 
 
@@ -69,6 +69,8 @@ def _check_settings(info: dict[str, Any], plan: Plan) -> None:
     takes_schedule = not fields["sampler_name"].startswith(("DDIM", "PLMS", "UniPC"))
     if schedule != "Automatic" and takes_schedule and extras.get("Schedule type") != schedule:
         raise WebUIError(f"the server did not use the schedule '{schedule}'")
+    if plan.recipe.server_blends and "Inpaint area" not in extras:
+        raise WebUIError("the server found no mask, and redrew the whole picture")
     if "Mask mode" in extras:
         raise WebUIError("the server inverted the mask, so the face was kept")
     if fields.get("refiner_checkpoint") and "Refiner" not in extras:
@@ -82,7 +84,7 @@ def _check_controlnet(info: dict[str, Any], maps: list[Image], upload: Upload, p
     if any(f"ControlNet {index}" not in extras for index in range(len(units))):
         raise WebUIError("the server ignored a ControlNet unit")
     # A failed unit is still reported, and may be followed by the map of an earlier request.
-    has_pose = any(unit.is_pose for unit in units)
+    has_pose = any(unit.is_drawn for unit in units) and not plan.recipe.server_blends  # which crops the map
     if len(maps) < len(units) or (has_pose and not any(_same_drawing(each, upload.pose) for each in maps)):
         raise WebUIError("ControlNet did not run; the server's console says why (a model of another family?)")
 
@@ -98,13 +100,13 @@ def _mean(values: Array, where: Array) -> float:
     return float(np.mean(cv2.mean(values, where)[:3]))
 
 
-def _check_pixels(result: Image, upload: Upload, denoise: float) -> None:
+def _check_pixels(result: Image, upload: Upload, denoise: float, blur_px: int) -> None:
     if result.shape != upload.image.shape:
         raise WebUIError(f"the result is {result.shape[1]}x{result.shape[0]}, not the size that was sent")
     core = cv2.erode(upload.repaint, np.ones((9, 9), np.uint8))
-    away = cv2.erode(~upload.repaint, np.ones((33, 33), np.uint8))
+    away = cv2.distanceTransform(~upload.repaint, cv2.DIST_L2, 3) > 16 + 3 * blur_px
     change = cv2.absdiff(result, upload.image)
-    if _mean(change, away) > _MOST_CHANGE_OUTSIDE:
+    if _mean(change, away.view(np.uint8)) > _MOST_CHANGE_OUTSIDE:
         raise WebUIError("the server repainted the picture outside the mask")
     if _mean(result, core) < min(4, _mean(upload.image, core) / 2):
         raise WebUIError("the face came back black, as after NaNs; try the server's --no-half-vae", retry=True)

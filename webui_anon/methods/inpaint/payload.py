@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from webui_anon.core.errors import ConfigError
 from webui_anon.settings.img2img import CONTROL_MODES, ControlUnit, Img2Img
+from webui_anon.settings.json_file import read_json
 from webui_anon.settings.model import DEFAULT_PAYLOAD, Settings, explain, nearest
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -63,6 +64,7 @@ class Recipe:
     padding_coefficient: float
     """Padding is the sum of both; one of them is 0."""
     notes: tuple[str, ...] = ()
+    server_blends: bool = False
 
     @property
     def size(self) -> tuple[int, int]:
@@ -75,29 +77,10 @@ def read_payload(name: str) -> dict[str, Any]:
     if path is None:
         presets = ", ".join(sorted(preset.name for preset in PRESETS.glob("*.json")))
         raise ConfigError(f"There is no payload file or preset '{name}'. The presets are {presets}.")
-    try:
-        payload = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        near = error.doc[error.pos : error.pos + 20].split("\n")[0]
-        raise ConfigError(
-            f"{path} is not valid JSON at line {error.lineno}, column {error.colno}, near {near!r}: {error.msg}. "
-            "JSON takes straight double quotes, true, false and null, and no comments or last commas."
-        ) from None
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 (byte {error.start}). Save it with the encoding UTF-8.") from None
-    except (OSError, ValueError, RecursionError) as error:
-        raise ConfigError(f"Cannot read {path}: {error}") from None
+    payload = read_json(path)
     if not isinstance(payload, dict):
         raise ConfigError(f"{path} must hold one JSON object, {{...}}, of img2img keys.")
     return payload
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    merged = dict(pairs)
-    for key, value in pairs:
-        if merged[key] is not value and merged[key] != value:
-            raise ValueError(f"the key '{key}' is given twice, with different values")
-    return merged
 
 
 def load_recipe(settings: Settings) -> Recipe:
@@ -142,12 +125,21 @@ def load_recipe(settings: Settings) -> Recipe:
     local = {"seed", "mask_blur", "inpaint_full_res_padding", "alwayson_scripts"}
     always = {"width", "height", "sampler_name", "denoising_strength", "restore_faces", "tiling"}
     fields = checked.model_dump(include=(checked.model_fields_set | always) - local, exclude_none=True)
-    # The crop, its padding and its soft edge are made here, so the server paints the upload as it is.
-    fields |= FIXED | {"inpaint_full_res": False, "mask_blur": 0}
+    # Unless the server is to blend, crop, padding and soft edge are made here, and it paints the upload as it is.
+    server_blends = settings.blending == "server"
+    fields |= FIXED | {"inpaint_full_res": server_blends, "mask_blur": checked.mask_blur if server_blends else 0}
+    units = tuple(_drawn_by(settings.pose_map, unit) if unit.is_pose else unit for unit in units)
     padding, coefficient = checked.inpaint_full_res_padding, settings.padding_coefficient
     if coefficient is not None or padding is None:
         padding, coefficient = 0, _DEFAULT_PADDING_COEFFICIENT if coefficient is None else coefficient
-    return Recipe(fields, units, checked.seed, checked.mask_blur, padding, coefficient or 0, tuple(notes))
+    return Recipe(
+        fields, units, checked.seed, checked.mask_blur, padding, coefficient or 0, tuple(notes), server_blends
+    )
+
+
+def _drawn_by(side: str, unit: ControlUnit) -> ControlUnit:
+    preprocessor = unit.module if "openpose" in unit.module else "openpose_full"
+    return unit.model_copy(update={"module": "none" if side == "local" else preprocessor})
 
 
 def _flag_named(key: str) -> str:

@@ -161,10 +161,9 @@ def _controlnet(
         raise ConfigError(f"The payload has {len(units)} ControlNet units, and the server runs only {most}.")
 
     def resolved(unit: ControlUnit) -> ControlUnit:
-        wanted = "none" if unit.is_pose else unit.module  # the pose map is drawn here
-        module = next((module for module in modules if module.lower() == wanted.lower()), None)
+        module = next((module for module in modules if module.lower() == unit.module.lower()), None)
         if module is None:
-            raise _missing("ControlNet preprocessor", wanted, modules)
+            raise _missing("ControlNet preprocessor", unit.module, modules)
         name = unit.model.split(" [")[0].lower()
         matches = [model for model in models if name in model.lower()]
         if unit.is_pose and ("openpose" in name or name == "none"):

@@ -17,8 +17,11 @@ from webui_anon.core.geometry import (
     corners,
     extent,
     fill_polygon,
+    grown,
     invert,
     longer_side,
+    origin,
+    region_around,
     resample,
     rotation,
     scale_of,
@@ -38,24 +41,45 @@ def _png(image: Array) -> str:
     return base64.b64encode(encoded.tobytes()).decode()
 
 
+def _padding(face: Face, recipe: Recipe) -> int:
+    return round(recipe.padding_px + recipe.padding_coefficient * longer_side(face.box))
+
+
 def softened(mask: Mask, face: Face, recipe: Recipe) -> Mask:
     """The mask through which a result is pasted: the payload's mask blur, outwards only."""
-    return replace(mask, feather_px=min(_BLUR_REACH * recipe.mask_blur_px, 0.25 * longer_side(face.box)))
+    reach = _BLUR_REACH * recipe.mask_blur_px
+    if recipe.server_blends:  # the soft edge is in the result already
+        return replace(mask, polygon=grown(mask.polygon, reach + 1), feather_px=0)
+    return replace(mask, feather_px=min(reach, 0.25 * longer_side(face.box)))
 
 
-def crop_view(mask: Mask, face: Face, recipe: Recipe) -> Array:
-    """The map from the upload to the frame: the WebUI's "only masked" region, about the face's own axes."""
+def crop_view(mask: Mask, face: Face, recipe: Recipe) -> tuple[Array, tuple[int, int]]:
+    """The map from the upload to the frame, and the upload's size.
+
+    That is the WebUI's "only masked" region about the face's own axes or, if the server is to find that region
+    itself, a plain part of the frame that is sure to hold it.
+    """
+    soft, aspect = softened(mask, face, recipe), recipe.size[0] / recipe.size[1]
+    if recipe.server_blends:
+        box = bounds(soft.polygon)
+        width, height = extent(box) + 2 * _padding(face, recipe)
+        short = np.maximum([height * aspect - width, width / aspect - height], 0)  # at an edge, all on one side
+        region = region_around(box + np.concatenate([-short, short]), _padding(face, recipe) + 1, mask.frame_shape)
+        return np.column_stack([np.eye(2), origin(region)]), (
+            region[1].stop - region[1].start,
+            region[0].stop - region[0].start,
+        )
     roll_rad = face.landmarks.roll_rad if face.landmarks else face.roll_rad
     turn = rotation(roll_rad)
     upright = bounds(mask.polygon @ turn)
-    padding = recipe.padding_px + recipe.padding_coefficient * longer_side(face.box)
-    width, height = extent(upright) + 2 * (softened(mask, face, recipe).feather_px + 1 + padding)
-    return window(turn @ centre(upright), max(width, height * recipe.size[0] / recipe.size[1]), roll_rad, recipe.size)
+    width, height = extent(upright) + 2 * (soft.feather_px + 1 + _padding(face, recipe))
+    return window(turn @ centre(upright), max(width, height * aspect), roll_rad, recipe.size), recipe.size
 
 
 def crop_box(mask: Mask, face: Face, recipe: Recipe) -> Array:
     """The part of the frame that an upload is cut from."""
-    return bounds(transform(crop_view(mask, face, recipe), corners(np.array([0, 0, *recipe.size]))))
+    view, size = crop_view(mask, face, recipe)
+    return bounds(transform(view, corners(np.array([0, 0, *size]))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,21 +91,24 @@ class Upload:
     """The mesh of the face in ``image``."""
     view: Array
     mask: Mask
+    padding_px: int
     reference: Image | None = None
     """A synthetic face for a reference unit to hold on to."""
 
     @classmethod
     def cut(cls, canvas: Image, mask: Mask, face: Face, shown: Landmarks, recipe: Recipe) -> "Upload":
         """``shown`` is the mesh of the face that ``canvas`` shows."""
-        view, soft = crop_view(mask, face, recipe), softened(mask, face, recipe)
-        outside = cv2.distanceTransform(~fill_polygon(transform(invert(view), mask.polygon), recipe.size[::-1]), 2, 5)
-        repaint = (outside <= (soft.feather_px + 1) / scale_of(view)).astype(np.uint8) * 255
-        image = resample(canvas, view, recipe.size, interpolation=cv2.INTER_CUBIC)
-        return cls(image, repaint, shown.moved(invert(view)), view, soft)
+        (view, size), soft = crop_view(mask, face, recipe), softened(mask, face, recipe)
+        repaint = fill_polygon(transform(invert(view), mask.polygon), size[::-1])
+        if not recipe.server_blends:
+            outside = cv2.distanceTransform(~repaint, cv2.DIST_L2, 5)
+            repaint = (outside <= (soft.feather_px + 1) / scale_of(view)).astype(np.uint8) * 255
+        image = resample(canvas, view, size, interpolation=cv2.INTER_CUBIC)
+        return cls(image, repaint, shown.moved(invert(view)), view, soft, _padding(face, recipe))
 
     @cached_property
     def pose(self) -> Image:
-        return pose_map(self.shown, (self.image.shape[1], self.image.shape[0]))
+        return pose_map(self.shown.named, (self.image.shape[1], self.image.shape[0]))
 
     def patch(self, result: Image) -> Image:
         """A result in the pixels of the mask's region."""
@@ -97,12 +124,14 @@ class Upload:
         request = recipe.fields | {"init_images": [image], "mask": mask, "seed": int.from_bytes(digest[:4]) >> 1}
         if request.get("subseed", -1) == -1:
             request["subseed"] = int.from_bytes(digest[4:]) >> 1
+        if recipe.server_blends:
+            request["inpaint_full_res_padding"] = self.padding_px
         units = []
         for unit in recipe.units:
             fields = unit.model_dump(exclude_none=True)
             fields |= {"enabled": True, "save_detected_map": True, "resize_mode": "Just Resize"}
-            if unit.is_pose:
-                fields |= {"image": pose, "module": unit.module if unit.module.lower() == "none" else "none"}
+            if unit.is_drawn:
+                fields["image"] = pose
             elif unit.module.startswith("reference") and self.reference is not None:
                 fields["image"] = _png(self.reference)
             units.append(fields)

@@ -1,0 +1,1 @@
+"""Run and measure one input at many settings."""
