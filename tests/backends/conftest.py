@@ -54,8 +54,10 @@ def folder(tmp_path_factory):
     network.pose_fc.bias.data = torch.tensor([0, 0, 0, 0, 0, 2.4])
     torch.save(network.state_dict(), folder / spiga.WEIGHTS)
 
-    ultralytics = yolo.offline_ultralytics(folder / "config")
-    detector = ultralytics.nn.tasks.DetectionModel("yolov8n.yaml", nc=1, verbose=False)
+    yolo.offline_ultralytics(folder / "config")
+    from ultralytics.nn.tasks import DetectionModel
+
+    detector = DetectionModel("yolov8n.yaml", nc=1, verbose=False)
     # With features near zero, biases decide: one sure box, 8 cells wide, at each cell of the coarsest grid.
     head = detector.model[-1]
     head.cv3[2][-1].bias.data[:] = 1
