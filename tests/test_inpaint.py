@@ -104,6 +104,7 @@ def test_seeds_differ_by_face_attempt_and_payload_and_repeat(job, webui):
     server.faults.append("unchanged")
     run(job, server)
     first = {request["seed"] for request in server.requests}
+    (job.out / "a.png").unlink()
     run(job, server)
     run(job, server, "--set", "payload.seed=2")
     again, other = ({request["seed"] for request in part} for part in (server.requests[3:5], server.requests[5:]))
@@ -115,6 +116,7 @@ def test_seeds_differ_by_face_attempt_and_payload_and_repeat(job, webui):
 def test_thesis_payload_runs_controlnet_and_both_checkpoints(job, webui):
     for flavour, sampler in (("1.8", "DPM++ SDE Karras"), ("1.10", "DPM++ SDE"), ("forge", "DPM++ SDE")):
         server = webui(flavour)
+        (job.out / "a.png").unlink(missing_ok=True)
         assert run(job.add("a.png", collins()), server, "--payload", "thesis.json") == 0, job.text
         (request,) = server.requests
         assert request["sampler_name"] == sampler

@@ -10,13 +10,18 @@ from webui_anon.bench.readings import FileReading, every
 from webui_anon.core.errors import ConfigError
 from webui_anon.core.faces import prominence
 from webui_anon.pipeline.inputs import list_inputs
+from webui_anon.pipeline.workfolder import original_names
 
 _ADDED_ENDING = "_anonymized"  # deface's
 
 
-def media_in(source: Path, leave_out: list[Path]) -> dict[str, Path]:
-    found = list_inputs([source], [path.resolve() for path in leave_out])
-    return {each.name: each.path for each in found if not each.skipped_because}
+def media_in(source: Path, leave_out: list[Path], *, outputs: bool = False) -> dict[str, Path]:
+    """By name. What ``--rename`` wrote goes by its input's name, if its work folder is beside it."""
+    found, names = (
+        list_inputs([source], [path.resolve() for path in leave_out], outputs=outputs),
+        original_names(source),
+    )
+    return {names.get(each.name, each.name): each.path for each in found if not each.skipped_because}
 
 
 def pair_files(originals: dict[str, Path], outputs: dict[str, Path], *, single: bool) -> dict[str, str]:

@@ -27,8 +27,8 @@ from webui_anon.recognize.arcface import OnnxArcFace
 from webui_anon.recognize.deepface import DeepFaceAttributes, DeepFaceRecognizer
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.report.pages import write_page
-from webui_anon.report.tables import write_csv
 from webui_anon.runtime.atomic import make_folder, write_text
+from webui_anon.runtime.tables import write_csv
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.model import Settings
 
@@ -89,7 +89,7 @@ class Benchmark:
         """The originals, the outputs, and which goes with which. Raises ConfigError if none do."""
         inner = [*leave_out, anonymized, work_folder_of(anonymized.resolve())]
         originals = media_in(self.original, inner)
-        outputs = media_in(anonymized, [*leave_out, self.original])
+        outputs = media_in(anonymized, [*leave_out, self.original], outputs=True)
         return (
             originals,
             outputs,

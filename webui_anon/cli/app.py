@@ -71,7 +71,11 @@ def run(
 
 @app.command()
 @with_settings(
-    ["models", "payload", "url", "auth", "ca_bundle", "model_family", *names_in(PAYLOAD), *names_in(BACK_ENDS)]
+    [
+        *"models payload url auth ca_bundle allow_plain_http model_family".split(),
+        *names_in(PAYLOAD),
+        *names_in(BACK_ENDS),
+    ]
 )
 def doctor(assignments: Assignments = None, debug: Debug = False, **flags: Any) -> None:
     """Check the models and the WebUI, and say how to fix what is wrong. Exits 2 on a problem."""
@@ -162,7 +166,7 @@ def bench(
 
 
 @app.command()
-@with_settings(name for name in ALL_SETTINGS if name not in ("fallback", "dry_run"))
+@with_settings(name for name in ALL_SETTINGS if name not in ("fallback", "dry_run", "rename"))
 def sweep(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="A file or folder of photos or video.")],
     vary: Annotated[list[str], typer.Option(metavar="KEY=V1,V2", help="Any setting or payload key. May be repeated.")],

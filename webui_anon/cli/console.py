@@ -42,7 +42,7 @@ def session(debug: bool = False) -> Iterator[None]:
     except typer.Exit:
         raise
     except KeyboardInterrupt:
-        err.print("Stopped. Finished files are kept.")
+        err.print("Stopped. Finished files are kept, and the same command continues.")
         raise typer.Exit(130) from None
     except Exception as error:
         if debug:

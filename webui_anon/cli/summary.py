@@ -29,6 +29,7 @@ def print_summary(result: RunResult, settings: Settings) -> None:
         "fallback": f"Faces that took the fallback ({settings.fallback})",
     }
     counts = {label: len(result.with_status(status)) for status, label in files.items()}
+    counts["Of all files, already done by an earlier run"] = sum(file.resumed for file in result.files)
     counts |= {label: result.face_count(status) for status, label in faces.items()}
     counts["Faces that still resemble the real one"] = sum(file.resembling for file in result.files)
     counts["Requests written" if settings.dry_run else "Requests to the WebUI"] = sum(f.requests for f in result.files)
@@ -68,5 +69,9 @@ def print_summary(result: RunResult, settings: Settings) -> None:
         out.print("Real faces were uploaded (--init original), and the results may still match them.", style="yellow")
     if result.with_status("written"):
         out.print(plain(f"Risk reduced in {result.output}"))
-        out.print("Hair, ears, body, room and file names can still identify a person. Look before you share.")
+        out.print("Hair, ears, body and room can still identify a person. Look before you share.")
+        if settings.rename:
+            out.print(plain(f"The key to the names is {result.work / 'names.csv'}"))
+        else:
+            out.print("File and folder names are kept, and can identify too. --rename gives neutral ones.")
     out.print(plain(f"Private records, not for sharing: {result.work}"))

@@ -21,6 +21,7 @@ from webui_anon.media.yuv import Sampling, YuvFrame
 from webui_anon.runtime.threads import WORKERS
 
 MAX_VIDEO_PIXELS = 8192 * 4608
+MAX_HOURS = 24
 # Without these, a playlist named like a video would make FFmpeg open other files, or the network.
 _SAFE = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,dv,mxf", "protocol_whitelist": "file"}
 _BT709, _FULL_RANGE, _LIMITED_RANGE = 1, 2, 1
@@ -67,6 +68,8 @@ class VideoClip:
             self._coded_size = first.width, first.height
             self.layout = _layout(container, stream, first, self._turn, path.suffix.lower())
             seconds = container.duration / av.time_base if container.duration else 0
+            if seconds > MAX_HOURS * 3600:
+                raise MediaError(f"it lasts {seconds / 3600:.0f} hours, which is longer than the limit of {MAX_HOURS}")
             self.frame_count = round(seconds * self.layout.rate) or None
             audio = "audio kept: voices identify people" if keep_audio else "audio dropped (--audio keep copies it)"
             self.notes = (audio,) if container.streams.audio else ()

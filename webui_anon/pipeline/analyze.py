@@ -8,6 +8,7 @@ import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Frame
+from webui_anon.core.errors import MediaError
 from webui_anon.core.faces import Face
 from webui_anon.pipeline.models import Models
 from webui_anon.recognize.attributes import shipped_attributes
@@ -19,6 +20,7 @@ from webui_anon.track.people import people_in
 from webui_anon.track.schedule import ROUTINE_EVERY, Step, schedule
 from webui_anon.track.smooth import smoothed
 
+MAX_FACES = 3000
 _FALSE_MERGES = 0.002
 """The share of pairs of strangers in a clip who would get one face, if they are never seen together."""
 
@@ -59,6 +61,8 @@ def analyze(frames: Iterable[Frame], models: Models, *, as_measured: bool = Fals
 
     tracker, times_s, count, size = Tracker(models), [], 0, (0, 0)
     for step, found in ordered_map(searched, schedule(frames), WORKERS + 2):
+        if len(found) > MAX_FACES:
+            raise MediaError(f"more faces in one picture than the limit of {MAX_FACES:,}")
         tracker.add(step, found)
         count += 1
         if step.frame.time_s is not None:

@@ -9,7 +9,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -30,10 +30,12 @@ from webui_anon.pipeline.inputs import Input, list_inputs
 from webui_anon.pipeline.mean_faces import mean_face_for
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.results import FileResult, ImageResult, Progress, RunResult
+from webui_anon.pipeline.resume import Basis
 from webui_anon.pipeline.roles import seed_for
 from webui_anon.pipeline.scene import Kit
 from webui_anon.pipeline.subjects import Subject, find_subject, folder_of
 from webui_anon.pipeline.workfolder import WorkFolder, provenance, work_folder_of
+from webui_anon.runtime.atomic import remove_partial_files
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.runtime.weights import ModelStore
 from webui_anon.settings.load import with_environment
@@ -117,34 +119,41 @@ class Anonymizer:
 
         if self.settings.init == "original":
             log.warning(_REAL_UPLOADS + (_THESIS_WARNING if self.settings.profile == "thesis" else ""))
-        with self._inpainter(work.path / "requests") as inpainter:
+        with self._inpainter(work.path / "requests") as inpainter, ExitStack() as stack:
             models, mean_face = self.models, self._mean_face(todo)
+            stack.enter_context(private.held())
             try:
-                private.create()
+                remove_partial_files(private.path)
                 if self.settings.dry_run:
                     shutil.rmtree(work.path, ignore_errors=True)
                 else:
                     target.mkdir(parents=True, exist_ok=True)
+                    remove_partial_files(target)
                 if mean_face:
                     mean_face.save(work.path / "mean-face.npz")
                 context = Context(
                     self.settings, models, self._kit(mean_face), inpainter, self._seeded() or private.secret(), report
                 )
                 run = work.store_run(self._description(inpainter))
+                naming_secret = private.secret() if self.settings.rename else None  # never a seed, which can be guessed
             except OSError as error:
                 raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
             context = replace(context, analyses=self._analyses)
             if self.settings.identity == "per-folder":
                 context = replace(context, subjects=self._subjects(todo, private, context))
+            runner = FileRunner(
+                context, target, work, run, Basis.of(self.settings, context.secret, mean_face), naming_secret
+            )
             results: list[FileResult] = []
             try:
                 on_progress(Progress(None, "files", 0, len(todo)))
-                for result in ordered_map(FileRunner(context, target, work, run), todo, _FILES_AHEAD):
+                for result in ordered_map(runner, todo, _FILES_AHEAD):
                     results.append(result)
                     on_progress(Progress(None, "files", len(results), len(todo)))
             finally:
                 stopped.set()
                 work.compile(run, skipped)
+            runner.remove_emptied_folders()
         return RunResult(target, work.path, results + skipped)
 
     def image(self, image: Image) -> ImageResult:

@@ -10,6 +10,7 @@ from webui_anon.core.errors import MediaError
 from webui_anon.methods.inpaint.protocol import Inpainter
 from webui_anon.pipeline.analyze import Analysis, analyze, whole_frames
 from webui_anon.pipeline.casting import Casting
+from webui_anon.pipeline.kept import Kept
 from webui_anon.pipeline.keyframes import MOST_REQUESTS
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.render import FramePainter
@@ -47,6 +48,7 @@ class ClipJob:
     clip: Footage
     name: str
     path: Path = field(default_factory=Path)
+    kept: Kept | None = None
     results: list[FaceResult] = field(default_factory=list)
     """Filled as ``edits`` goes."""
     requests: int = 0
@@ -59,21 +61,26 @@ class ClipJob:
     def analyze(self) -> Analysis:
         context = self.context
         known = {} if context.analyses is None else context.analyses
-        if self.path not in known:
+        analysis = known.get(self.path) or (self.kept.analysis() if self.kept else None)
+        if analysis is None:
             frames = self._frames("finding faces", self.clip.frame_count)
-            known[self.path] = whole_frames(frames) if context.settings.whole_image else analyze(frames, context.models)
-        return known[self.path]
+            analysis = whole_frames(frames) if context.settings.whole_image else analyze(frames, context.models)
+            if self.kept and analysis.times_s:
+                self.kept.store_analysis(analysis)
+        known[self.path] = analysis
+        return analysis
 
     def edits(self, analysis: Analysis) -> Iterator[Edit]:
         context, settings, count = self.context, self.context.settings, len(analysis.frames)
-        repaint = Repainter(settings, context.models, context.inpainter, self.name) if context.inpainter else None
+        kept = self.kept if analysis.times_s and settings.video_mode == "keyframes" else None
+        repaint = Repainter(settings, context.models, context.inpainter, self.name, kept) if context.inpainter else None
         of_video = repaint if analysis.times_s else None
         subject = context.subjects.get(folder_of(self.name))
         casting = Casting(settings, context.models, context.kit, analysis, context.secret, self.name, subject, of_video)
         if of_video:
             self._announce(analysis)
         roles = casting.roles(self._frames("choosing faces", count))
-        self.requests += sum(role.requests for role in roles.values())
+        self.requests += sum(role.requests for role in roles.values()) - sum(repaint.spared if repaint else ())
         painter = FramePainter(
             settings, context.kit, roles, None if of_video and settings.video_mode == "keyframes" else repaint
         )

@@ -1,9 +1,11 @@
 """One input file to its output and its record. Whatever goes wrong fails this file alone, and writes nothing."""
 
 import logging
+import os
 from collections import Counter, deque
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from webui_anon.core.errors import MediaError, reason_of
@@ -11,7 +13,11 @@ from webui_anon.media.files import open_clip
 from webui_anon.pipeline.analyze import Analysis
 from webui_anon.pipeline.clips import ClipJob, Context
 from webui_anon.pipeline.inputs import Input
+from webui_anon.pipeline.kept import Kept
+from webui_anon.pipeline.names import neutral_name
 from webui_anon.pipeline.results import FaceResult, FileResult
+from webui_anon.pipeline.resume import Basis, digest, stands
+from webui_anon.pipeline.subjects import folder_of
 from webui_anon.pipeline.workfolder import WorkFolder, sha256_of
 from webui_anon.runtime.atomic import atomic_path
 
@@ -24,9 +30,15 @@ class FileRunner:
     output: Path
     work: WorkFolder
     run: str
+    basis: Basis
+    naming_secret: bytes | None
+    """Set when outputs get neutral names."""
+    _withdrawn: list[str] = field(default_factory=list)
 
     def __call__(self, source: Input) -> FileResult:
-        settings, target = self.context.settings, self.output / source.name
+        settings, subject = self.context.settings, self.context.subjects.get(folder_of(source.name))
+        name = neutral_name(source.name, self.naming_secret) if self.naming_secret else source.name
+        target, basis = self.output / name, digest(self.basis.output, subject and subject.identity)
         result, analysis = FileResult(source.name, "failed"), Analysis([], [], {}, (0, 0))
         job = None
 
@@ -34,17 +46,29 @@ class FileRunner:
             counts = dict(Counter(face.status for face in faces))
             resembling = sum(face.method != "cover" and not face.check.passed for face in faces if face.check)
             final = replace(result, faces=counts, resembling=resembling, requests=job.requests if job else 0, **changes)  # type: ignore[arg-type]
-            self.work.store(final, faces, analysis.times_s, self.run)
+            self.work.store(final, faces, analysis.times_s, run=self.run, basis=basis)
             return final
 
         try:
-            if not settings.dry_run:
-                self._clear(target, source.name)
-            if source.unreadable_because:
-                raise MediaError(source.unreadable_because)
-            result = replace(result, input_sha256=sha256_of(source.path))
+            earlier, earlier_basis = self.work.earlier(source.name) or (None, None)
+            input_sha256, unreadable_because = _fingerprint(source)
+            result = replace(result, input_sha256=input_sha256)
+            if earlier:
+                same = input_sha256 and (earlier_basis, earlier.input_sha256) == (basis, input_sha256)
+                if same and stands(earlier, settings) and (not earlier.output or self._is_at(earlier, name)):
+                    return replace(earlier, resumed=True, requests=0)
+                self._withdraw(earlier)
+                stored([], reason="the run was stopped before this file was done")
+            if unreadable_because:
+                raise MediaError(unreadable_because)
+            if not settings.dry_run and os.path.lexists(target):
+                raise MediaError(
+                    f"{target} exists and was not written by webui-anon; move it, or choose another output"
+                )
             clip = open_clip(source.path, keep_audio=settings.audio == "keep", crf=settings.crf)
-            job = ClipJob(self.context, clip, source.name, source.path)
+            analyzed = digest(self.basis.analysis, result.input_sha256)
+            kept = None if settings.dry_run else Kept(self.work.cache_of(source.name), analyzed, self.basis.keyframes)
+            job = ClipJob(self.context, clip, source.name, source.path, kept)
             analysis = job.analyze()
             people = len({face.person for face in analysis.faces})
             result = replace(result, frames=len(analysis.frames), people=people)
@@ -55,7 +79,8 @@ class FileRunner:
                 return stored(job.results, status="dry_run")
             with atomic_path(target) as scratch:
                 clip.write(scratch, job.edits(analysis))
-                return stored(job.results, status="written", output_sha256=sha256_of(scratch), notes=tuple(clip.notes))
+                written = {"output": name, "output_sha256": sha256_of(scratch), "notes": tuple(clip.notes)}
+                return stored(job.results, status="written", **written)
         except CancelledError:
             raise
         except Exception as error:
@@ -66,15 +91,32 @@ class FileRunner:
         except OSError:  # a full disk takes the record too
             return replace(result, reason=reason)
 
-    def _clear(self, target: Path, name: str) -> None:
+    def _is_at(self, earlier: FileResult, name: str) -> bool:
+        """Whether the output of that result lies under this name, as it was written."""
+        path = self.output / name
+        return (
+            earlier.output == name
+            and path.is_file()
+            and not path.is_symlink()
+            and sha256_of(path) == earlier.output_sha256
+        )
+
+    def _withdraw(self, earlier: FileResult) -> None:
         """Remove our own earlier output, which must not stand as this run's result. Anything else there stays."""
-        if target.is_symlink() or target.exists():
-            if (
-                target.is_symlink()
-                or not target.is_file()
-                or sha256_of(target) != self.work.earlier_output_sha256(name)
-            ):
-                raise MediaError(
-                    f"{target} exists and was not written by webui-anon; move it, or choose another output"
-                )
-            target.unlink()
+        if earlier.output and self._is_at(earlier, earlier.output):
+            (self.output / earlier.output).unlink()
+            self._withdrawn.append(earlier.output)
+
+    def remove_emptied_folders(self) -> None:
+        """Once all files are done. A folder's name may be a person's, as after a change to ``--rename``."""
+        for folder in sorted({each for name in self._withdrawn for each in Path(name).parents[:-1]}, reverse=True):
+            with suppress(OSError):
+                (self.output / folder).rmdir()
+
+
+def _fingerprint(source: Input) -> tuple[str | None, str | None]:
+    """The input's hash, or why it cannot be read."""
+    try:
+        return (None, source.unreadable_because) if source.unreadable_because else (sha256_of(source.path), None)
+    except OSError as error:
+        return None, reason_of(error)

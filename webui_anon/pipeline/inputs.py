@@ -7,6 +7,7 @@ from pathlib import Path
 
 from webui_anon.core.errors import ConfigError
 from webui_anon.media.files import MEDIA_SUFFIXES
+from webui_anon.pipeline.workfolder import is_work_folder, work_folder_of
 from webui_anon.runtime.atomic import PARTIAL_PREFIX
 
 
@@ -19,13 +20,18 @@ class Input:
     unreadable_because: str | None = None
 
 
-def list_inputs(sources: Sequence[Path], leave_out: Sequence[Path] = ()) -> list[Input]:
-    """Every file below the sources, in a fixed order. ``leave_out`` holds resolved folders."""
+def list_inputs(sources: Sequence[Path], leave_out: Sequence[Path] = (), *, outputs: bool = False) -> list[Input]:
+    """Every file below the sources, in a fixed order. ``leave_out`` holds resolved folders.
+
+    Work folders below a source are skipped and, unless ``outputs`` are wanted, so are the outputs beside them.
+    """
     inputs: dict[str, Input] = {}
     for source in sources:
         if not source.exists():
             raise ConfigError(f"The input {source} does not exist.")
-        found = _walk(source, "", {*leave_out}) if source.is_dir() else [_file(source, source.name, named=True)]
+        found = (
+            _walk(source, "", {*leave_out}, outputs) if source.is_dir() else [_file(source, source.name, named=True)]
+        )
         for each in found:
             other = inputs.setdefault(each.name, each)
             if not each.skipped_because and other.path.resolve() != each.path.resolve():
@@ -41,7 +47,7 @@ def _file(path: Path, name: str, *, named: bool = False) -> Input:
     return Input(path, name, unreadable_because=None if path.is_file() else "a broken link, or not a plain file")
 
 
-def _walk(folder: Path, prefix: str, closed: set[Path]) -> Iterator[Input]:
+def _walk(folder: Path, prefix: str, closed: set[Path], outputs: bool) -> Iterator[Input]:
     """``closed`` holds the folders above this one too, so that a link back to one of them ends there."""
     closed = closed | {folder.resolve()}
     try:
@@ -53,5 +59,9 @@ def _walk(folder: Path, prefix: str, closed: set[Path]) -> Iterator[Input]:
         path = folder / name
         if not os.path.isdir(path):
             yield _file(path, prefix + name)
-        elif path.resolve() not in closed:
-            yield from _walk(path, f"{prefix}{name}/", closed)
+        elif path.resolve() in closed:
+            continue
+        elif is_work_folder(path) or (not outputs and is_work_folder(work_folder_of(path))):
+            yield Input(path, prefix + name, skipped_because="an output or work folder of webui-anon")
+        else:
+            yield from _walk(path, f"{prefix}{name}/", closed, outputs)

@@ -1,6 +1,6 @@
 """Ask the WebUI for one face until a result passes its checks, within one budget of requests."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from webui_anon.core.arrays import Image
 from webui_anon.core.faces import Face
@@ -11,6 +11,7 @@ from webui_anon.methods.inpaint.payload import Recipe
 from webui_anon.methods.inpaint.protocol import Inpainter
 from webui_anon.methods.inpaint.upload import Upload
 from webui_anon.pipeline.audition import LENIENT, Original
+from webui_anon.pipeline.kept import Kept
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.results import Check
 from webui_anon.pipeline.roles import Role
@@ -47,11 +48,18 @@ class Repainter:
     models: Models
     inpainter: Inpainter
     name: str
+    kept: Kept | None = None
+    """Set for keyframes, which an earlier run may have painted."""
+    spared: list[int] = field(default_factory=list)
+    """The requests that each such keyframe took then."""
 
     def __call__(self, scene: Scene, canvas: Image, face: Face, role: Role, *, real: bool, budget: int) -> Repainted:
         """Of up to ``--candidates`` passing results, the one whose expression is truest."""
         settings = self.settings
         upload = upload_of(scene, canvas, face, role, self.inpainter.recipe, real=real)
+        if self.kept and (earlier := self.kept.keyframe(upload.image, role.identity.seed)):
+            self.spared.append(earlier[1])
+            return Repainted(upload, *earlier, None, None)
         original = Original.of(self.models, scene.original, face)
         wanted = 1 if settings.dry_run else settings.candidates
         budget = min(budget, settings.attempts * wanted)
@@ -75,6 +83,8 @@ class Repainter:
         if not passing:
             return Repainted(upload, None, sent, failure, None)
         _, result, check = min(passing, key=lambda entry: entry[0])
+        if self.kept:
+            self.kept.store_keyframe(upload.image, role.identity.seed, result, sent)
         return Repainted(upload, result, sent, None, check and replace(check, attempts=sent))
 
 

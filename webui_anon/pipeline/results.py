@@ -68,6 +68,10 @@ class FileResult:
     notes: tuple[str, ...] = ()
     input_sha256: str | None = None
     output_sha256: str | None = None
+    output: str | None = None
+    """The written file's path below the output folder. It differs from ``file`` only with ``rename``."""
+    resumed: bool = False
+    """An earlier run's result still stood, and this run left it alone."""
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,23 @@ put together from the records, so they describe the whole folder, however many r
 
 import hashlib
 import json
+import os
 import platform
 import secrets
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from webui_anon.core.errors import ConfigError
 from webui_anon.pipeline.results import FaceResult, FileResult
 from webui_anon.runtime.atomic import atomic_path, write_text
 from webui_anon.runtime.shipped import DATA_FOLDER
+from webui_anon.runtime.tables import write_csv
 from webui_anon.runtime.weights import MODEL_FILES
 
 FORMAT_VERSION = 1
@@ -27,6 +31,18 @@ _LIBRARIES = ("webui-anon", "numpy", "pillow", "av", "onnxruntime", "ai-edge-lit
 
 def work_folder_of(output: Path) -> Path:
     return output.with_name(output.name + ".work")
+
+
+def is_work_folder(path: Path) -> bool:
+    return path.name.endswith(".work") and os.path.isdir(path / "records") and os.path.isfile(path / "lock")
+
+
+def original_names(output: Path) -> dict[str, str]:
+    """Output's name -> input's name, for the files of an output folder whose records are at hand."""
+    with suppress(OSError, ValueError):
+        files = json.loads((work_folder_of(output.resolve()) / "manifest.json").read_bytes())["files"]
+        return {file["output"]: file["file"] for file in files if file["output"]}
+    return {}
 
 
 def selecting_recognizer(output: Path) -> str | None:
@@ -53,6 +69,14 @@ def provenance() -> dict[str, Any]:
     }
 
 
+def _entry(result: FileResult) -> dict[str, Any]:
+    return {key: value for key, value in asdict(result).items() if key != "resumed"}
+
+
+def _key(name: str) -> str:
+    return hashlib.sha256(ascii(name).encode()).hexdigest()[:32]
+
+
 class WorkFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -68,9 +92,23 @@ class WorkFolder:
         if stored != FORMAT_VERSION:
             raise ConfigError(f"{path} was written by a newer webui-anon (format {stored}). Upgrade to use it.")
 
-    def create(self) -> None:
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.path.chmod(0o700)
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Make the folder, for its owner only, and keep other runs out. The lock ends with the process."""
+        lock = FileLock(self.path / "lock", timeout=0)
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.chmod(0o700)
+            self._records.mkdir(exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise ConfigError(f"Another run is using {self.path}. Wait for it, or choose another output.") from None
+        except OSError as error:
+            raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
+        try:
+            yield
+        finally:
+            lock.release()
 
     def secret(self) -> bytes:
         """Made on first use. Whoever has it, and a photo, can draw that photo's surrogate again."""
@@ -90,18 +128,26 @@ class WorkFolder:
         write_text(self.path / "subjects.json", json.dumps(stored))
 
     def _record_path(self, name: str) -> Path:
-        return self._records / f"{hashlib.sha256(ascii(name).encode()).hexdigest()[:32]}.jsonl"
+        return self._records / f"{_key(name)}.jsonl"
 
-    def earlier_output_sha256(self, name: str) -> str | None:
+    def cache_of(self, name: str) -> Path:
+        return self.path / "cache" / _key(name)
+
+    def earlier(self, name: str) -> tuple[FileResult, str | None] | None:
+        """What an earlier run made of a file, and on which basis."""
         try:
             with self._record_path(name).open("rb") as record:
-                return json.loads(record.readline())["output_sha256"]
+                entry = json.loads(record.readline())
         except FileNotFoundError:
             return None
+        del entry["run"]
+        basis = entry.pop("basis")
+        return FileResult(**entry | {"notes": tuple(entry["notes"])}), basis
 
-    def store(self, result: FileResult, faces: Iterable[FaceResult], times_s: list[float], run: str) -> None:
+    def store(self, result: FileResult, faces: Iterable[FaceResult], times_s: list[float], **made: str | None) -> None:
+        """``made`` names the ``run`` and the ``basis``."""
         with atomic_path(self._record_path(result.file)) as scratch, scratch.open("w", encoding="utf-8") as record:
-            print(json.dumps(asdict(result) | {"run": run}), file=record)
+            print(json.dumps(_entry(result) | made), file=record)
             for each in faces:
                 time_s = {"time_s": round(times_s[each.face.frame], 6)} if times_s else {}
                 print(json.dumps({"file": result.file} | each.as_json() | time_s), file=record)
@@ -125,7 +171,7 @@ class WorkFolder:
                     faces.writelines(record)
         names = {run, *(file["run"] for file in files.values())}
         runs = {name: json.loads((self.path / "runs" / f"{name}.json").read_bytes()) for name in sorted(names)}
-        listed = sorted([*files.values(), *map(asdict, skipped)], key=lambda file: file["file"])
+        listed = sorted([*files.values(), *map(_entry, skipped)], key=lambda file: file["file"])
         manifest = {
             "format_version": FORMAT_VERSION,
             "run": run,
@@ -133,4 +179,7 @@ class WorkFolder:
             "files": listed,
             "earlier_runs": runs,
         }
+        renamed = [file for file in listed if file["output"] not in (None, file["file"])]
+        if renamed or (self.path / "names.csv").exists():
+            write_csv(self.path / "names.csv", ("output", "file"), renamed)
         write_text(self.path / "manifest.json", json.dumps(manifest, indent=1))

@@ -25,6 +25,12 @@ def atomic_path(target: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """What a killed process left. Nothing else may be writing below ``folder``."""
+    for path in folder.rglob(f"{PARTIAL_PREFIX}*"):
+        path.unlink()
+
+
 def make_folder(folder: Path) -> None:
     """Make a folder that a user named, before any work is done for it."""
     try:

@@ -64,6 +64,7 @@ class Settings(BaseModel):
         "hold", "A file in which no face is found may hold a missed one: hold it back, or copy it without metadata."
     )
     seed: int | None = _setting(None, "Makes a run repeatable. Without it, each output folder gets a random secret.")
+    rename: bool = _setting(False, "Give outputs and their folders neutral names. The key is OUT.work/names.csv.")
     identity: Literal["per-file", "per-folder"] = _setting(
         "per-file", "per-folder: each subfolder's main subject keeps one face across it, which links those files."
     )
@@ -129,6 +130,9 @@ class Settings(BaseModel):
     )
     ca_bundle: Path | None = _setting(
         None, "Certificates to trust for HTTPS. Also REQUESTS_CA_BUNDLE or SSL_CERT_FILE.", SERVER, metavar="FILE"
+    )
+    allow_plain_http: bool = _setting(
+        False, "Consent to send credentials or real faces to another host unencrypted. Better: an SSH tunnel.", SERVER
     )
     fallback: Literal[CpuMethod, "none"] = _setting(
         "surrogate", "What a face gets without a good WebUI result; none fails its file.", SERVER

@@ -41,7 +41,7 @@ def make_study(original: Path, methods: Sequence[Path], folder: Path, seed: int 
         for name, path in media_in(original, [folder, *methods]).items()
         if path.suffix.lower() in IMAGE_SUFFIXES
     }
-    outputs = [media_in(each, [folder]) for each in methods]
+    outputs = [media_in(each, [folder], outputs=True) for each in methods]
     pairs = [pair_files(originals, own, single=False) for own in outputs]
     common = [name for name in originals if all(name in each for each in pairs)]
     if len(common) < 2 * EACH_KIND:

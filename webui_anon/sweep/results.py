@@ -14,7 +14,7 @@ from webui_anon.core.geometry import centre, longer_side, resample, window
 from webui_anon.media.files import open_clip
 from webui_anon.pipeline.survey import spread
 from webui_anon.report.pages import write_page
-from webui_anon.report.tables import write_csv
+from webui_anon.runtime.tables import write_csv
 
 _GRID_FACES, _THUMB_PX = 6, (144, 144)
 _GRID_FRAMES = 100  # of a video, only the start is decoded again

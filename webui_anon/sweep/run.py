@@ -105,7 +105,7 @@ class Sweep:
         what = {
             key: value
             for key, value in settings.public().items()
-            if key not in ("url", "timeout", "ca_bundle", "models")
+            if key not in ("url", "timeout", "ca_bundle", "models", "allow_plain_http")
         }
         digest = hashlib.sha256(json.dumps([what, repr(recipe), context], sort_keys=True).encode()).hexdigest()
         return self.folder / "points" / digest[:12]

@@ -5,10 +5,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from webui_anon.core.errors import AnonError, WebUIError
+from webui_anon.core.errors import AnonError, ConfigError, WebUIError
 from webui_anon.methods.inpaint.checks import checked_result, ignored_keys
 from webui_anon.methods.inpaint.client import Client, StatusError, UnreachableError
 from webui_anon.methods.inpaint.payload import Recipe, load_recipe
@@ -24,9 +26,25 @@ _RETRY_PAUSE_S = 0.5
 _REVISIT_S = 60
 
 
+def _leaves_unencrypted(url: str) -> bool:
+    parts = urlsplit(url)
+    try:
+        local = ip_address(parts.hostname or "").is_loopback
+    except ValueError:
+        local = parts.hostname == "localhost"
+    return parts.scheme == "http" and not local
+
+
 def client_for(settings: Settings) -> Client:
     auth = settings.auth.get_secret_value() if settings.auth else None
-    return Client(settings.url or DEFAULT_URL, auth, settings.ca_bundle, settings.timeout)
+    url = settings.url or DEFAULT_URL
+    exposed = "real faces (--init original)" if settings.init == "original" else "your credentials" if auth else None
+    if exposed and not settings.allow_plain_http and _leaves_unencrypted(url):
+        raise ConfigError(
+            f"Plain HTTP to {url} would show {exposed} to the network. Use HTTPS; or a tunnel, "
+            f"`ssh -N -L 7860:127.0.0.1:7860 HOST` with --url {DEFAULT_URL}; or consent with --allow-plain-http."
+        )
+    return Client(url, auth, settings.ca_bundle, settings.timeout)
 
 
 class WebUI:

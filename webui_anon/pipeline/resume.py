@@ -1,0 +1,51 @@
+"""Whether what an earlier run made of a file still stands."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from webui_anon.methods.chriskos.mean_face import MeanFace
+from webui_anon.methods.inpaint.payload import load_recipe
+from webui_anon.pipeline.results import FileResult
+from webui_anon.pipeline.workfolder import provenance
+from webui_anon.settings.model import PROJECTIONS, Settings
+
+_NO_BEARING = (
+    *("url", "timeout", "ca_bundle", "allow_plain_http", "models", "payload", "mean_face"),
+    *("fallback", "attempts", "no_face", "rename"),
+)
+"""Settings that say where things are, or that act only on the files that ``stands`` looks at one by one."""
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Digests of all that decides an analysis, a keyframe and an output, besides the input."""
+
+    analysis: str
+    keyframes: str
+    output: str
+
+    @classmethod
+    def of(cls, settings: Settings, secret: bytes, mean_face: MeanFace | None) -> "Basis":
+        made_by = provenance()
+        back_ends = settings.detector, settings.landmarks, settings.whole_image
+        analysis = digest(made_by["versions"]["webui-anon"], made_by["models"], back_ends)
+        # As typed, not as a server completes it: a server that is down must not outdate its good results.
+        recipe = replace(load_recipe(settings), notes=()) if settings.method == "inpaint" else None
+        keyframes = digest(recipe, settings.candidates, settings.identity_check, settings.model_family)
+        chosen = {name: value for name, value in settings.public().items() if name not in _NO_BEARING}
+        mean = (
+            (mean_face.mean.tolist(), mean_face.svdd_radius) if mean_face and settings.method in PROJECTIONS else None
+        )
+        return cls(analysis, keyframes, digest(analysis, keyframes, chosen, mean, secret))
+
+
+def stands(earlier: FileResult, settings: Settings) -> bool:
+    """For a result with this run's basis and input. A failure or a fallback is tried again."""
+    wanted = "held_back" if not earlier.people and settings.no_face == "hold" else "written"
+    return earlier.status == wanted and not earlier.faces.get("fallback")
