@@ -17,11 +17,12 @@ from webui_anon.track.gaps import mesh_runs
 
 # Noise, as shares of the face's size.
 _SKIN, _QUICK_PARTS, _BOX = 0.006, 0.002, 0.04
+_TREMOR = 0.001
 _LIGHT = 0.05  # in log colour
 _QUICK = np.concatenate(
     [part.indices for part in (Part.LEFT_EYE, Part.RIGHT_EYE, Part.LEFT_IRIS, Part.RIGHT_IRIS, Part.LIPS_INNER)]
 )
-_CHUNK, _CONTEXT = 1000, 24  # frames: long tracks go piece by piece, to bound memory
+_CHUNK, _CONTEXT = 1000, 40  # frames: long tracks go piece by piece, to bound memory
 
 
 def _mean_nearby(values: Array, sigma_frames: float) -> Array:
@@ -50,7 +51,7 @@ def _steady_points(meshes: list[Landmarks]) -> Array:
     heights = np.linalg.norm(rise, axis=2, keepdims=True) / sizes
     highest = _mean_nearby(cv2.dilate(heights[..., 0], np.ones((17, 1), np.uint8)), 3)[..., None]
     points[:, hairline] = points[:, crown] + _mean_nearby(rise / heights, 1.3) * np.maximum(highest, heights)
-    return np.asarray(points + shift)
+    return _calmed(points + shift, 4, _TREMOR * sizes)  # what is left shows only on a face that is still
 
 
 def _steady_run(faces: list[Face]) -> list[Face]:
