@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from webui_anon.core.landmarks import Landmarks, Part, Pose
     from webui_anon.pipeline.anonymizer import Anonymizer, anonymize, anonymize_image
     from webui_anon.pipeline.results import Check, FaceResult, FileResult, ImageResult, Progress, RunResult
+    from webui_anon.review.audit import write_report
+    from webui_anon.review.export import export
+    from webui_anon.review.page import write_review
+    from webui_anon.review.verify import Finding, verify
     from webui_anon.settings.model import Settings
 
 __all__ = [
@@ -26,6 +30,7 @@ __all__ = [
     "Face",
     "FaceResult",
     "FileResult",
+    "Finding",
     "ImageResult",
     "Landmarks",
     "MediaError",
@@ -40,8 +45,15 @@ __all__ = [
     "anonymize",
     "anonymize_image",
     "benchmark",
+    "export",
+    "verify",
+    "write_report",
+    "write_review",
 ]
-_HOMES = ("core.errors", "settings.model", "core.landmarks", "pipeline.results", "pipeline.anonymizer", "bench.run")
+_HOMES = (
+    *("core.errors", "settings.model", "core.landmarks", "pipeline.results", "pipeline.anonymizer", "bench.run"),
+    *("review.export", "review.verify", "review.audit", "review.page"),
+)
 
 
 def __getattr__(name: str) -> Any:

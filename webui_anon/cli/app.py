@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from webui_anon.cli.options import with_settings
+from webui_anon.cli import review
+from webui_anon.cli.options import Debug, with_settings
 from webui_anon.cli.study import study
 from webui_anon.settings.model import BACK_ENDS, PAPER, PAYLOAD, PaperMethod, Settings, group_of, names_in
 
@@ -22,7 +23,6 @@ ALL_SETTINGS = [name for name in Settings.model_fields if group_of(name)]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting or payload key. May be repeated.")
 ]
-Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -105,6 +105,9 @@ def models(
     raise typer.Exit(0 if good else 2)
 
 
+for command in (review.verify, review.review, review.report, review.export):
+    app.command()(command)
+
 Judge = Annotated[
     str | None,
     typer.Option(
@@ -166,7 +169,7 @@ def bench(
 
 
 @app.command()
-@with_settings(name for name in ALL_SETTINGS if name not in ("fallback", "dry_run", "rename"))
+@with_settings(name for name in ALL_SETTINGS if name not in ("fallback", "dry_run", "rename", "edits", "clear_edits"))
 def sweep(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="A file or folder of photos or video.")],
     vary: Annotated[list[str], typer.Option(metavar="KEY=V1,V2", help="Any setting or payload key. May be repeated.")],

@@ -10,6 +10,7 @@ import typer
 from webui_anon.settings.model import Settings, group_of
 
 Command = Callable[..., None]
+Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
 
 
 def _option(name: str) -> inspect.Parameter:

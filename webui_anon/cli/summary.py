@@ -25,7 +25,8 @@ def print_summary(result: RunResult, settings: Settings) -> None:
     }
     faces: dict[FaceStatus, str] = {
         "ok": f"Faces replaced ({settings.method})",
-        "covered": "Faces covered: no mesh, or no distinct surrogate",
+        "covered": "Faces covered: no mesh, no distinct surrogate, or by an edit",
+        "kept": "Faces KEPT as they are, by an edit",
         "fallback": f"Faces that took the fallback ({settings.fallback})",
     }
     counts = {label: len(result.with_status(status)) for status, label in files.items()}
@@ -50,7 +51,9 @@ def print_summary(result: RunResult, settings: Settings) -> None:
     for file in result.with_status("held_back"):
         out.print(plain(f"Held back: {file.file}", "yellow"))
     if result.with_status("held_back"):
-        out.print("A held-back file may hold a missed face. Look at it; --no-face copy then releases it, cleaned.")
+        out.print(
+            "A held-back file may hold a missed face. Look at it; an edit or --no-face copy then releases it, cleaned."
+        )
     for file in result.with_status("failed"):
         out.print(plain(f"Failed: {file.file}: {file.reason}", "red"))
     for note, count in Counter(note for file in result.files for note in file.notes).items():
@@ -69,7 +72,7 @@ def print_summary(result: RunResult, settings: Settings) -> None:
         out.print("Real faces were uploaded (--init original), and the results may still match them.", style="yellow")
     if result.with_status("written"):
         out.print(plain(f"Risk reduced in {result.output}"))
-        out.print("Hair, ears, body and room can still identify a person. Look before you share.")
+        out.print("Hair, ears, body and room can still identify a person. `webui-anon review` shows where to look.")
         if settings.rename:
             out.print(plain(f"The key to the names is {result.work / 'names.csv'}"))
         else:

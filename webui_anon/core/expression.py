@@ -42,6 +42,11 @@ class Expression(NamedTuple):
         mouth = openness(*(mesh.at(part)[:2] for part in _MOUTH))
         return cls(np.array([openness(*eye[:4]) for eye in eyes]), mouth, np.mean([gaze(*eye) for eye in eyes], 0))
 
+    def as_json(self) -> dict[str, float]:
+        names = "left_eye_openness", "right_eye_openness", "mouth_openness", "gaze_x", "gaze_y"
+        values = *self.eyes, self.mouth, *self.gaze
+        return {name: round(float(value), 3) for name, value in zip(names, values, strict=True)}
+
     def errors(self, other: "Expression") -> Array:
         """Of eye openness, mouth openness and gaze."""
         eyes = np.abs(self.eyes - other.eyes).mean()

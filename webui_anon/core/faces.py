@@ -29,6 +29,10 @@ class Face:
     """True where no detector saw the face, and tracking put it there."""
     also_covers: Array | None = None
     """(N, 2) points that the mask must hold too: where the face was measured before smoothing."""
+    kept: bool = False
+    """An edit leaves it as it is in the output. In uploads it is hidden like any other."""
+    drawn: bool = False
+    """It is no sighting, but a region that an edit covers. Its track and person are negative."""
 
     def shifted(self, offset: Array) -> Self:
         landmarks = self.landmarks and self.landmarks.shifted(offset)

@@ -24,6 +24,7 @@ _SMALL_PX, _SMALL_FAVOUR = 30, 0.15  # a small face scores less, and a small fal
 _LARGE_PX = 60  # above this a true face scores well somewhere, and a false patch spoils the picture
 _LOOK_PX, _LOOK_FACE_PX = 96, 44
 _CLEAR_LOOK = 1.2
+_NEAR_MISS = 0.75
 _SLANT_SHARE = 0.25
 _ALL_TURNS = range(4)
 
@@ -53,10 +54,18 @@ class FaceFinder:
         self._yunet = yunet
         self._centerface = centerface
 
-    def __call__(self, image: Image, effort: Effort = "full", areas: Array | None = None, turn: int = 0) -> list[Face]:
+    def __call__(
+        self,
+        image: Image,
+        effort: Effort = "full",
+        areas: Array | None = None,
+        turn: int = 0,
+        rejected: list[Face] | None = None,
+    ) -> list[Face]:
         """Every face, or every face that touches (N, 4) ``areas``, from left to right.
 
         A routine search that sees no clear face tries CenterFace at its best guess and at ``turn``.
+        Detections that narrowly fail their second look are added to ``rejected``.
         """
         views = views_of(image, areas)
         quick = self._scan(self._yunet, views, list(_ALL_TURNS), _YUNET_HINT)
@@ -104,7 +113,10 @@ class FaceFinder:
             looks = np.array([self.look_near(image, face_of(row))[0] for row in fresh])
             looks = looks + _SMALL_FAVOUR * (extent(fresh).max(1) < _SMALL_PX)
             faint = (fresh[:, SCORE] < _YUNET_FAINT) & (index > 0)
-            kept = np.vstack([kept, fresh[looks >= np.where(faint, _CLEAR_LOOK, needed)]])
+            margins = looks / np.where(faint, _CLEAR_LOOK, needed)
+            kept = np.vstack([kept, fresh[margins >= 1]])
+            if rejected is not None:
+                rejected += map(face_of, fresh[(margins < 1) & (margins >= _NEAR_MISS)])
         return self._faces(kept, image.shape)
 
     @staticmethod

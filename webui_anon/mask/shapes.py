@@ -51,6 +51,8 @@ def outline_of(face: Face) -> Array:
 
 def mask_of(face: Face, shape: MaskShape, frame_shape: tuple[int, ...]) -> Mask:
     """Every shape holds the face's whole outline, but for the thesis's plain hull, which ends at the landmarks."""
+    if face.drawn:
+        return Mask(corners(np.concatenate([np.floor(face.box[:2]), np.ceil(face.box[2:])])), 0, frame_shape)
     if shape == "plain-hull" and face.landmarks:
         return Mask(hull_of(face.landmarks.named.skin), 2, frame_shape)
     polygon = outline_of(face)

@@ -21,7 +21,7 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 PIL.Image.MAX_IMAGE_PIXELS = max(PIL.Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  # we refuse such a picture ourselves
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
 _KEPT_MODES = ("1", "L", "LA", "RGB", "RGBA", "CMYK", "LAB")
 _MAX_PIXELS_IN_ALL = 4 * MAX_PIXELS
@@ -48,7 +48,7 @@ class ImageClip:
 
     def __init__(self, path: Path) -> None:
         try:
-            with PIL.Image.open(path, formats=_FORMATS) as picture:
+            with PIL.Image.open(path, formats=FORMATS) as picture:
                 self._format = "JPEG" if picture.format == "MPO" else str(picture.format)
                 self._indexed = picture.mode == "P" or self._format == "GIF"
                 self._options = self._save_options(picture, path)

@@ -23,7 +23,7 @@ from webui_anon.runtime.threads import WORKERS
 MAX_VIDEO_PIXELS = 8192 * 4608
 MAX_HOURS = 24
 # Without these, a playlist named like a video would make FFmpeg open other files, or the network.
-_SAFE = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,dv,mxf", "protocol_whitelist": "file"}
+SAFE = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,dv,mxf", "protocol_whitelist": "file"}
 _BT709, _FULL_RANGE, _LIMITED_RANGE = 1, 2, 1
 _BOTTOM_FIRST = (3, 5)  # FFmpeg's field orders BB and BT
 
@@ -77,7 +77,7 @@ class VideoClip:
     @contextmanager
     def _opened(self) -> Iterator[InputContainer]:
         try:
-            with av.open(f"file:{self._path}", container_options=_SAFE, metadata_errors="ignore") as container:
+            with av.open(f"file:{self._path}", container_options=SAFE, metadata_errors="ignore") as container:
                 yield container
         except av.FFmpegError as error:
             raise MediaError(f"damaged, cut short, or not a picture or video ({error.strerror})") from error

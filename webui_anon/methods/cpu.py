@@ -12,6 +12,7 @@ from webui_anon.settings.model import PAPER_METHODS, Settings
 from webui_anon.synthesis.render import shipped_renderer
 
 _BLOCKS = 7  # across a face
+_DRAWN_COLOUR = (64, 64, 64)
 
 
 def surrogate(job: FaceJob) -> Image:
@@ -22,8 +23,8 @@ def surrogate(job: FaceJob) -> Image:
 
 
 def cover(job: FaceJob) -> Image:
-    """One flat colour, the mean of what it hides."""
-    colour = cv2.mean(job.original[job.mask.region], job.mask.solid)[:3]
+    """One flat colour, the mean of what it hides or, for a drawn region, always the same."""
+    colour = _DRAWN_COLOUR if job.face.drawn else cv2.mean(job.original[job.mask.region], job.mask.solid)[:3]
     return np.full((*job.mask.size[::-1], 3), np.round(colour), np.uint8)
 
 

@@ -25,6 +25,7 @@ from webui_anon.methods.cpu import cpu_methods
 from webui_anon.methods.inpaint.protocol import Inpainter
 from webui_anon.pipeline.analyze import Analysis
 from webui_anon.pipeline.clips import ClipJob, Context, planned_requests
+from webui_anon.pipeline.edit_store import EditStore
 from webui_anon.pipeline.files import FileRunner
 from webui_anon.pipeline.inputs import Input, list_inputs
 from webui_anon.pipeline.mean_faces import mean_face_for
@@ -119,11 +120,12 @@ class Anonymizer:
 
         if self.settings.init == "original":
             log.warning(_REAL_UPLOADS + (_THESIS_WARNING if self.settings.profile == "thesis" else ""))
-        with self._inpainter(work.path / "requests") as inpainter, ExitStack() as stack:
+        with self._inpainter(work) as inpainter, ExitStack() as stack:
             models, mean_face = self.models, self._mean_face(todo)
             stack.enter_context(private.held())
             try:
                 remove_partial_files(private.path)
+                edits = EditStore(private).updated(self.settings, todo).by_file()
                 if self.settings.dry_run:
                     shutil.rmtree(work.path, ignore_errors=True)
                 else:
@@ -142,7 +144,7 @@ class Anonymizer:
             if self.settings.identity == "per-folder":
                 context = replace(context, subjects=self._subjects(todo, private, context))
             runner = FileRunner(
-                context, target, work, run, Basis.of(self.settings, context.secret, mean_face), naming_secret
+                context, target, work, run, Basis.of(self.settings, context.secret, mean_face), naming_secret, edits
             )
             results: list[FileResult] = []
             try:
@@ -161,9 +163,9 @@ class Anonymizer:
         image = np.asarray(image)
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
             raise MediaError(f"An image must be uint8 of shape (H, W, 3), not {image.dtype} of shape {image.shape}.")
-        if self.settings.dry_run:
-            raise ConfigError("A dry run writes its requests beside an output folder, so it needs run().")
-        with self._inpainter(Path()) as inpainter:
+        if self.settings.dry_run or self.settings.edits:
+            raise ConfigError("A dry run and edits belong to an output folder, so they need run().")
+        with self._inpainter(None) as inpainter:
             context = Context(
                 self.settings,
                 self.models,
@@ -204,14 +206,16 @@ class Anonymizer:
         return None if self.settings.seed is None else hashlib.sha256(f"seed {self.settings.seed}".encode()).digest()
 
     @contextmanager
-    def _inpainter(self, dry_run_folder: Path) -> Iterator[Inpainter | None]:
+    def _inpainter(self, work: WorkFolder | None) -> Iterator[Inpainter | None]:
         if self.settings.method != "inpaint":
             yield None
             return
         from webui_anon.methods.inpaint.webui import DryRun, WebUI  # a CPU run loads no HTTP library
 
         with closing(
-            DryRun(self.settings, dry_run_folder) if self.settings.dry_run else WebUI(self.settings)
+            DryRun(self.settings, work.path / "requests")
+            if work and self.settings.dry_run
+            else WebUI(self.settings, work.requests_log if work else None)
         ) as opened:
             yield opened
 

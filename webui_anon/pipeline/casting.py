@@ -64,13 +64,16 @@ class Casting:
 
     def _role(self, person: int, samples: list[Sample], is_subject: bool) -> Role:
         settings, faces = self.settings, self.people[person]
-        seed = seed_for(self.secret, self.name, person)
+        redraws = self.analysis.redraws.get(person)
+        seed = seed_for(self.secret, self.name, person, *([redraws] if redraws else []))
         role = Role(Identity.like(faces, self.analysis.embeddings[person], seed, settings.age_group), None)
         audition = Audition(self.models, samples)
         if settings.method not in ("surrogate", "inpaint"):  # weak by design: recorded, never replaced
             return replace(role, check=audition.test(settings.method, role))
 
-        role = self._surrogate(role.identity, Build.of(faces), audition, self.subject if is_subject else None)
+        role = self._surrogate(
+            role.identity, Build.of(faces), audition, self.subject if is_subject and not redraws else None
+        )
         if role.look and role.check:
             role = audition.trimmed(role)
         if settings.method == "surrogate" or not role.look:

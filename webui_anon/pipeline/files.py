@@ -3,6 +3,7 @@
 import logging
 import os
 from collections import Counter, deque
+from collections.abc import Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,14 +13,16 @@ from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.media.files import open_clip
 from webui_anon.pipeline.analyze import Analysis
 from webui_anon.pipeline.clips import ClipJob, Context
+from webui_anon.pipeline.edited import analysis_name, check, edited
 from webui_anon.pipeline.inputs import Input
 from webui_anon.pipeline.kept import Kept
 from webui_anon.pipeline.names import neutral_name
 from webui_anon.pipeline.results import FaceResult, FileResult
-from webui_anon.pipeline.resume import Basis, digest, stands
+from webui_anon.pipeline.resume import Basis, digest, is_held_back, stands
 from webui_anon.pipeline.subjects import folder_of
 from webui_anon.pipeline.workfolder import WorkFolder, sha256_of
 from webui_anon.runtime.atomic import atomic_path
+from webui_anon.settings.edits import NO_EDITS, Edits
 
 log = logging.getLogger(__name__)
 
@@ -33,20 +36,23 @@ class FileRunner:
     basis: Basis
     naming_secret: bytes | None
     """Set when outputs get neutral names."""
+    edits: Mapping[str, Edits]
+    """By file."""
     _withdrawn: list[str] = field(default_factory=list)
 
     def __call__(self, source: Input) -> FileResult:
         settings, subject = self.context.settings, self.context.subjects.get(folder_of(source.name))
         name = neutral_name(source.name, self.naming_secret) if self.naming_secret else source.name
         target, basis = self.output / name, digest(self.basis.output, subject and subject.identity)
-        result, analysis = FileResult(source.name, "failed"), Analysis([], [], {}, (0, 0))
-        job = None
+        edits = self.edits.get(source.name, NO_EDITS)
+        result = FileResult(source.name, "failed", source=os.path.abspath(source.path), edits=digest(edits))
+        job, analysis = None, Analysis([], [], {}, (0, 0))
 
         def stored(faces: list[FaceResult], **changes: object) -> FileResult:
             counts = dict(Counter(face.status for face in faces))
             resembling = sum(face.method != "cover" and not face.check.passed for face in faces if face.check)
             final = replace(result, faces=counts, resembling=resembling, requests=job.requests if job else 0, **changes)  # type: ignore[arg-type]
-            self.work.store(final, faces, analysis.times_s, run=self.run, basis=basis)
+            self.work.store(final, faces, analysis, run=self.run, basis=basis)
             return final
 
         try:
@@ -55,7 +61,9 @@ class FileRunner:
             result = replace(result, input_sha256=input_sha256)
             if earlier:
                 same = input_sha256 and (earlier_basis, earlier.input_sha256) == (basis, input_sha256)
-                if same and stands(earlier, settings) and (not earlier.output or self._is_at(earlier, name)):
+                if same and stands(earlier, settings, edits) and (not earlier.output or self._is_at(earlier, name)):
+                    if earlier.source != result.source:
+                        self.work.amend(source.name, source=result.source)
                     return replace(earlier, resumed=True, requests=0)
                 self._withdraw(earlier)
                 stored([], reason="the run was stopped before this file was done")
@@ -71,8 +79,11 @@ class FileRunner:
             job = ClipJob(self.context, clip, source.name, source.path, kept)
             analysis = job.analyze()
             people = len({face.person for face in analysis.faces})
-            result = replace(result, frames=len(analysis.frames), people=people)
-            if not people and settings.no_face == "hold":
+            result = replace(result, frames=len(analysis.frames), people=people, size=analysis.size)
+            result = replace(result, analysis=analysis_name(str(input_sha256), analysis))
+            check(edits, result, {face.track for face in analysis.faces})
+            analysis = edited(analysis, edits)
+            if is_held_back(people, settings, edits):
                 return stored([], status="held_back", reason="no face was found, so one may have been missed")
             if settings.dry_run:
                 deque(job.edits(analysis), 0)

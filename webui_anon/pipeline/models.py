@@ -40,9 +40,16 @@ class Models:
         cv2.setNumThreads(1)
         threadpool_limits(1, "blas")
 
-    def find(self, image: Image, effort: Effort = "full", areas: Array | None = None, turn: int = 0) -> list[Face]:
+    def find(
+        self,
+        image: Image,
+        effort: Effort = "full",
+        areas: Array | None = None,
+        turn: int = 0,
+        rejected: list[Face] | None = None,
+    ) -> list[Face]:
         """Every face that the chosen detectors see. The other arguments are ``FaceFinder``'s."""
-        found = [] if self._yolo_alone else self.finder(image, effort, areas, turn)
+        found = [] if self._yolo_alone else self.finder(image, effort, areas, turn, rejected)
         known = np.array([face.box for face in found]).reshape(-1, 4)
         return found + [
             face for face in (self._yolo(image) if self._yolo else ()) if not (iou(face.box[None], known) > 0.3).any()

@@ -5,11 +5,13 @@ mesh, or no surrogate that differs enough from the real face.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from webui_anon.core.arrays import Image
 from webui_anon.core.clip import Edit, Frame
 from webui_anon.core.errors import WebUIError
 from webui_anon.core.faces import Face
+from webui_anon.core.geometry import bounds
 from webui_anon.mask.composite import paste
 from webui_anon.pipeline.repaint import Repainted, Repainter
 from webui_anon.pipeline.results import FaceResult
@@ -34,10 +36,20 @@ class FramePainter:
         if not faces:
             return Edit(frame), []
         scene = Scene.of(frame.pixels, faces, self.kit)
+        shown = scene.without_kept()
         results = {face: self._result(face) for face in faces}
-        canvas, masks = scene.painted(lambda face: _drawn_as(results[face]), self.roles), list(scene.masks.values())
+
+        def painted(which: Scene) -> Image:
+            return which.painted(lambda face: _drawn_as(results[face]), self.roles)
+
+        def recorded() -> list[FaceResult]:
+            touched = {face: bounds(mask.polygon) for face, mask in shown.masks.items()}
+            return [replace(result, mask=touched.get(face)) for face, result in results.items()]
+
+        masks = list(shown.masks.values())
         if self.repaint is None:
-            return Edit(frame, canvas, masks), list(results.values())
+            return Edit(frame, painted(shown), masks), recorded()
+        canvas = painted(scene)  # uploads are cut from this, so it hides kept faces too
 
         def ask(face: Face) -> Repainted:
             assert self.repaint
@@ -47,16 +59,23 @@ class FramePainter:
         sent = [face for face in scene.masks if results[face].method == "inpaint"]
         answers = dict(zip(sent, ordered_map(ask, sent), strict=True))
         results |= {face: self._result(face, answer) for face, answer in answers.items()}
-        if any(_drawn_as(results[face]) != "surrogate" for face in sent):
-            canvas = scene.painted(lambda face: _drawn_as(results[face]), self.roles)
+        if len(shown.masks) < len(scene.masks) or any(_drawn_as(results[face]) != "surrogate" for face in sent):
+            canvas = painted(shown)
+        drawn = {mask: canvas[mask.region].copy() for face, mask in shown.masks.items() if face.drawn}
         for answer in answers.values():
             if answer.result is not None:
                 paste(canvas, answer.upload.patch(answer.result), answer.upload.mask)
                 masks.append(answer.upload.mask)
-        return Edit(frame, canvas, masks), list(results.values())
+        for mask, patch in drawn.items():
+            paste(canvas, patch, mask)
+        return Edit(frame, canvas, masks), recorded()
 
     def _result(self, face: Face, answer: Repainted | None = None) -> FaceResult:
         method, fallback = self.settings.method, self.settings.fallback
+        if face.kept:
+            return FaceResult(face, "none", "kept", "kept by an edit")
+        if face.drawn:
+            return FaceResult(face, "cover", "covered", "drawn by an edit")
         if method == "cover" or self.settings.whole_image:
             return FaceResult(face, method, "ok")
         if not face.landmarks:
@@ -75,5 +94,5 @@ class FramePainter:
 
 
 def _drawn_as(result: FaceResult) -> str:
-    """The WebUI's work goes on top of a surrogate, or is worn by one."""
-    return "surrogate" if result.method == "inpaint" else result.method
+    """The WebUI's work goes on top of a surrogate, or is worn by one. A kept face is drawn only for uploads."""
+    return {"inpaint": "surrogate", "none": "cover"}.get(result.method, result.method)

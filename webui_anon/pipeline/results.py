@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from webui_anon.core.arrays import Image
+from webui_anon.core.arrays import Array, Image
+from webui_anon.core.expression import Expression
 from webui_anon.core.faces import Face
 
-FaceStatus = Literal["ok", "covered", "fallback", "failed", "dry_run"]
+FaceStatus = Literal["ok", "covered", "fallback", "kept", "failed", "dry_run"]
 FileStatus = Literal["written", "held_back", "failed", "skipped", "dry_run"]
 
 
@@ -28,12 +29,14 @@ class Check:
 class FaceResult:
     face: Face
     method: str
-    """What the output shows: the method asked for, ``cover`` or the fallback. ``none`` in a failed file."""
+    """What the output shows: the method asked for, ``cover`` or the fallback. ``none`` if kept, or in a failed file."""
     status: FaceStatus
     reason: str | None = None
     check: Check | None = None
     """In video, the worst of the person's sampled frames."""
     requests: int = 0
+    mask: Array | None = None
+    """The box around what was replaced."""
 
     def as_json(self) -> dict[str, Any]:
         face, mesh = self.face, self.face.landmarks
@@ -43,8 +46,10 @@ class FaceResult:
             "person": face.person,
             "box": [round(float(value), 1) for value in face.box],
             "score": round(face.score, 3),
-            "sighting": "bridged" if face.bridged else "detected",
+            "mask": None if self.mask is None else [round(float(value), 1) for value in self.mask],
+            "sighting": "drawn" if face.drawn else "bridged" if face.bridged else "detected",
             "pose": {name: round(angle, 1) for name, angle in mesh.named.pose._asdict().items()} if mesh else None,
+            "expression": Expression.of(mesh.named).as_json() if mesh else None,
             "method": self.method,
             "status": self.status,
             "reason": self.reason,
@@ -70,6 +75,13 @@ class FileResult:
     output_sha256: str | None = None
     output: str | None = None
     """The written file's path below the output folder. It differs from ``file`` only with ``rename``."""
+    source: str | None = None
+    """Where the input was."""
+    size: tuple[int, int] = (0, 0)
+    analysis: str | None = None
+    """Names the input's content and its tracks, which is what edits are bound to."""
+    edits: str | None = None
+    """A digest of the edits that were applied."""
     resumed: bool = False
     """An earlier run's result still stood, and this run left it alone."""
 

@@ -9,11 +9,12 @@ from webui_anon.methods.chriskos.mean_face import MeanFace
 from webui_anon.methods.inpaint.payload import load_recipe
 from webui_anon.pipeline.results import FileResult
 from webui_anon.pipeline.workfolder import provenance
+from webui_anon.settings.edits import Edits
 from webui_anon.settings.model import PROJECTIONS, Settings
 
 _NO_BEARING = (
     *("url", "timeout", "ca_bundle", "allow_plain_http", "models", "payload", "mean_face"),
-    *("fallback", "attempts", "no_face", "rename"),
+    *("fallback", "attempts", "no_face", "rename", "edits", "clear_edits"),
 )
 """Settings that say where things are, or that act only on the files that ``stands`` looks at one by one."""
 
@@ -45,7 +46,12 @@ class Basis:
         return cls(analysis, keyframes, digest(analysis, keyframes, chosen, mean, secret))
 
 
-def stands(earlier: FileResult, settings: Settings) -> bool:
+def is_held_back(people: int, settings: Settings, edits: Edits) -> bool:
+    """Whoever covers a region of a file without faces has looked at it, and so releases it too."""
+    return not people and settings.no_face == "hold" and not (edits.release or edits.cover)
+
+
+def stands(earlier: FileResult, settings: Settings, edits: Edits) -> bool:
     """For a result with this run's basis and input. A failure or a fallback is tried again."""
-    wanted = "held_back" if not earlier.people and settings.no_face == "hold" else "written"
-    return earlier.status == wanted and not earlier.faces.get("fallback")
+    wanted = "held_back" if is_held_back(earlier.people, settings, edits) else "written"
+    return earlier.status == wanted and earlier.edits == digest(edits) and not earlier.faces.get("fallback")

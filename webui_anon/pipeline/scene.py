@@ -1,7 +1,7 @@
 """One frame and its faces, and how CPU methods are put onto it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,13 +28,17 @@ class Scene:
     kit: Kit
     original: Image
     masks: dict[Face, Mask]
-    """In painting order: patches first, then faces from small to large, as the larger is mostly the nearer."""
+    """In painting order: patches first, then faces from small to large, as the larger is mostly the nearer;
+    and over all of them, drawn regions."""
 
     @classmethod
     def of(cls, original: Image, faces: Sequence[Face], kit: Kit) -> "Scene":
-        ordered = sorted(faces, key=lambda face: (face.landmarks is not None, longer_side(face.box)))
+        ordered = sorted(faces, key=lambda face: (face.drawn, face.landmarks is not None, longer_side(face.box)))
         masks = {face: mask_of(face, kit.shape, original.shape) for face in ordered}
         return cls(kit, original, {face: mask for face, mask in masks.items() if not mask.is_empty})
+
+    def without_kept(self) -> "Scene":
+        return replace(self, masks={face: mask for face, mask in self.masks.items() if not face.kept})
 
     def painted(self, method_of: Callable[[Face], str], roles: Mapping[int, Role]) -> Image:
         """The frame with every face replaced.

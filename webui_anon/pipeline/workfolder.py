@@ -13,8 +13,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from importlib.metadata import version
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
@@ -24,6 +25,9 @@ from webui_anon.runtime.atomic import atomic_path, write_text
 from webui_anon.runtime.shipped import DATA_FOLDER
 from webui_anon.runtime.tables import write_csv
 from webui_anon.runtime.weights import MODEL_FILES
+
+if TYPE_CHECKING:
+    from webui_anon.pipeline.analyze import Analysis
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("webui-anon", "numpy", "pillow", "av", "onnxruntime", "ai-edge-litert")
@@ -73,6 +77,12 @@ def _entry(result: FileResult) -> dict[str, Any]:
     return {key: value for key, value in asdict(result).items() if key != "resumed"}
 
 
+def _result(head: dict[str, Any]) -> FileResult:
+    own = {key: value for key, value in head.items() if key not in ("run", "basis", "rejected")}
+    own.update(notes=tuple(head["notes"]), size=tuple(head["size"]))
+    return FileResult(**own)
+
+
 def _key(name: str) -> str:
     return hashlib.sha256(ascii(name).encode()).hexdigest()[:32]
 
@@ -81,6 +91,7 @@ class WorkFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._records = path / "records"
+        self.requests_log = path / "requests.jsonl"
         try:
             stored = json.loads((path / "manifest.json").read_bytes())["format_version"]
         except FileNotFoundError:
@@ -133,24 +144,64 @@ class WorkFolder:
     def cache_of(self, name: str) -> Path:
         return self.path / "cache" / _key(name)
 
-    def earlier(self, name: str) -> tuple[FileResult, str | None] | None:
+    def _head(self, name: str) -> dict[str, Any]:
+        with self._record_path(name).open("rb") as record:
+            return json.loads(record.readline())
+
+    def _heads(self) -> dict[Path, dict[str, Any]]:
+        """Each record's first line, in the order of the files' names."""
+        heads = {}
+        for path in self._records.glob("*.jsonl"):
+            with path.open("rb") as record:
+                heads[path] = json.loads(record.readline())
+        return dict(sorted(heads.items(), key=lambda entry: entry[1]["file"]))
+
+    def earlier(self, name: str) -> tuple[FileResult, str] | None:
         """What an earlier run made of a file, and on which basis."""
         try:
-            with self._record_path(name).open("rb") as record:
-                entry = json.loads(record.readline())
+            head = self._head(name)
         except FileNotFoundError:
             return None
-        del entry["run"]
-        basis = entry.pop("basis")
-        return FileResult(**entry | {"notes": tuple(entry["notes"])}), basis
+        return _result(head), head["basis"]
 
-    def store(self, result: FileResult, faces: Iterable[FaceResult], times_s: list[float], **made: str | None) -> None:
-        """``made`` names the ``run`` and the ``basis``."""
+    def results(self) -> list[FileResult]:
+        return list(map(_result, self._heads().values()))
+
+    def faces_of(self, name: str) -> Iterator[dict[str, Any]]:
+        """The file's lines of ``faces.jsonl``."""
+        with self._record_path(name).open("rb") as record:
+            yield from map(json.loads, islice(record, 1, None))
+
+    def rejected_in(self, name: str) -> list[dict[str, Any]]:
+        return self._head(name)["rejected"]
+
+    def run_of(self, name: str) -> dict[str, Any]:
+        """The settings and versions that made a file's result."""
+        return self._run(self._head(name)["run"])
+
+    def _run(self, run: str) -> dict[str, Any]:
+        return json.loads((self.path / "runs" / f"{run}.json").read_bytes())
+
+    def store(
+        self, result: FileResult, faces: Iterable[FaceResult], analysis: "Analysis", *, run: str, basis: str
+    ) -> None:
+        times = analysis.times_s
+        ends = times and [*times[1:], 2 * times[-1] - times[-2:][0]]  # the last frame lasts as long as the one before
+        rejected = [
+            {"frame": face.frame, "box": face.box.round().tolist(), "score": round(face.score, 3)}
+            for face in analysis.rejected
+        ]
         with atomic_path(self._record_path(result.file)) as scratch, scratch.open("w", encoding="utf-8") as record:
-            print(json.dumps(_entry(result) | made), file=record)
+            print(json.dumps(_entry(result) | {"run": run, "basis": basis, "rejected": rejected}), file=record)
             for each in faces:
-                time_s = {"time_s": round(times_s[each.face.frame], 6)} if times_s else {}
-                print(json.dumps({"file": result.file} | each.as_json() | time_s), file=record)
+                frame = each.face.frame
+                shown = {"time_s": round(times[frame], 6), "end_s": round(ends[frame], 6)} if times else {}
+                print(json.dumps({"file": result.file} | each.as_json() | shown), file=record)
+
+    def amend(self, name: str, **changes: Any) -> None:
+        with atomic_path(self._record_path(name)) as scratch, scratch.open("w", encoding="utf-8") as record:
+            for line in chain([self._head(name) | changes], self.faces_of(name)):
+                print(json.dumps(line), file=record)
 
     def store_run(self, description: dict[str, Any]) -> str:
         """Keep a run's settings and versions under a name that is the same whenever they are."""
@@ -160,17 +211,14 @@ class WorkFolder:
         return name
 
     def compile(self, run: str, skipped: Iterable[FileResult]) -> None:
-        files = {}
-        for path in self._records.glob("*.jsonl"):
-            with path.open("rb") as record:
-                files[path] = json.loads(record.readline())
+        files = self._heads()
         with atomic_path(self.path / "faces.jsonl") as scratch, scratch.open("wb") as faces:
-            for path in sorted(files, key=lambda path: files[path]["file"]):
+            for path in files:
                 with path.open("rb") as record:
                     record.readline()
                     faces.writelines(record)
         names = {run, *(file["run"] for file in files.values())}
-        runs = {name: json.loads((self.path / "runs" / f"{name}.json").read_bytes()) for name in sorted(names)}
+        runs = {name: self._run(name) for name in sorted(names)}
         listed = sorted([*files.values(), *map(_entry, skipped)], key=lambda file: file["file"])
         manifest = {
             "format_version": FORMAT_VERSION,

@@ -65,6 +65,10 @@ class Settings(BaseModel):
     )
     seed: int | None = _setting(None, "Makes a run repeatable. Without it, each output folder gets a random secret.")
     rename: bool = _setting(False, "Give outputs and their folders neutral names. The key is OUT.work/names.csv.")
+    edits: Path | None = _setting(
+        None, "Edits saved by the review page, or typed. They are added to those in force.", metavar="FILE"
+    )
+    clear_edits: bool = _setting(False, "Drop all edits in force, covers too, before --edits is read.")
     identity: Literal["per-file", "per-folder"] = _setting(
         "per-file", "per-folder: each subfolder's main subject keeps one face across it, which links those files."
     )

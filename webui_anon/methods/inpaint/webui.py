@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,8 @@ def client_for(settings: Settings) -> Client:
 class WebUI:
     """Raises ConfigError for what the user must fix. A server that is merely down makes every face fail at once."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, requests_log: Path | None = None) -> None:
+        self._requests_log, self._init = requests_log, settings.init
         self._client = client_for(settings)
         recipe = load_recipe(settings)
         self._check: Callable[[], Plan] = lambda: preflight(self._client, recipe, settings.model_family)
@@ -100,11 +102,19 @@ class WebUI:
                     self._give_up(error)
         return self._open.is_set()
 
+    def _note_request(self, face: str) -> None:
+        """Before it is sent, so that no stop can leave an upload unrecorded."""
+        if self._requests_log:
+            entry = {"time": datetime.now(UTC).isoformat(), "url": self._client.url, "init": self._init, "face": face}
+            with self._requests_log.open("a", encoding="utf-8") as file:
+                file.write(json.dumps(entry) + "\n")
+
     def paint(self, upload: Upload, seed: int, name: str, attempts: range) -> Attempt:
         sent = 0
         while self._is_up():
             try:
                 request = upload.request(self.recipe, seed, attempts[sent])
+                self._note_request(name)
                 answer = self._client.img2img(request, self._open)
                 if answer is None:
                     break

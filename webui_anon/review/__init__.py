@@ -1,0 +1,1 @@
+"""Checking, reviewing and signing off a finished output folder."""

@@ -1,0 +1,99 @@
+"""The moments of a file at which a face is most likely to show, each with a risk by which they are ordered."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from webui_anon.pipeline.results import FileResult
+from webui_anon.review.finished import Line, spans
+from webui_anon.review.verify import Finding
+
+_WEAK_SCORE = 0.5
+_EMPTY_FRAMES, _EMPTY_STEP_FRAMES = 30, 300
+_NEAR_FRAMES = 15
+
+
+@dataclass(frozen=True)
+class Moment:
+    risk: float
+    """0 to 100. Only the order means anything."""
+    why: str
+    frame: int = 0
+    frames: tuple[int, int] = (0, 0)
+    """The stretch that it stands for."""
+    boxes: tuple[list[float], ...] = ()
+
+
+def _of_span(risk: float, why: str, lines: list[Line]) -> Moment:
+    middle = lines[len(lines) // 2]
+    return Moment(risk, why, middle["frame"], (lines[0]["frame"], lines[-1]["frame"]), (middle["box"],))
+
+
+def _state(line: Line) -> str | None:
+    if line["status"] in ("kept", "fallback"):
+        return str(line["status"])
+    return "resembles" if line["passed"] is False and line["method"] != "cover" else None
+
+
+def _of_track(lines: list[Line], frames: int) -> Iterator[Moment]:
+    first, last, name = lines[0], lines[-1], f"Track {lines[0]['track']}"
+    weak = max(line["score"] for line in lines) < _WEAK_SCORE
+    states = {
+        "resembles": (85, f"{name} still resembles the real face"),
+        "kept": (40, f"{name} is kept, and shows the real face"),
+        "fallback": (25, f"{name} took the fallback"),
+    }
+    for state, run in spans(lines, _state):
+        yield _of_span(*states[state], run)
+    if first["status"] == "kept" or first["sighting"] == "drawn":
+        return
+    if weak:
+        yield _of_span(30, f"{name} is a weak detection", lines)
+    if "time_s" not in first:
+        return
+    # A face that outlasts its track shows just beyond it.
+    for end, step, verb in ((first, -1, "starts in the next frame"), (last, 1, "ended in the frame before")):
+        if 0 <= (frame := end["frame"] + step) < frames:
+            reach = sorted((frame, int(np.clip(frame + step * _NEAR_FRAMES, 0, frames - 1))))
+            yield Moment(32 if weak else 65, f"{name} {verb}", frame, (reach[0], reach[1]), (end["box"],))
+    for _, run in spans(lines, lambda line: line["sighting"] == "bridged" or None):
+        if run[0] is not first and run[-1] is not last:
+            risk = 31 if weak else 45 + min(len(run), 30)
+            yield _of_span(risk, f"{name} was unseen for {len(run)} frame{'s' * (len(run) > 1)}, and bridged", run)
+
+
+def _without_faces(file: FileResult, tracks: dict[int, list[Line]]) -> Iterator[Moment]:
+    occupied = {line["frame"] for lines in tracks.values() for line in lines}
+    is_video = any("time_s" in lines[0] for lines in tracks.values())
+    risk, why = (44, "No face was found in this stretch") if tracks else (90, "No face was found in this file")
+    for has_face, run in groupby(range(file.frames), occupied.__contains__):
+        stretch = list(run)
+        if not has_face and (len(stretch) >= _EMPTY_FRAMES or not is_video):
+            step = _EMPTY_STEP_FRAMES if len(stretch) >= _EMPTY_FRAMES else 1
+            for start in range(0, len(stretch), step):
+                part = stretch[start : start + step]
+                yield Moment(risk, why, part[len(part) // 2], (part[0], part[-1]))
+
+
+def moments_of(
+    file: FileResult, tracks: dict[int, list[Line]], rejected: Sequence[Line], findings: Sequence[Finding]
+) -> list[Moment]:
+    """Riskiest first. Those of one frame are joined."""
+    found = [Moment(20, f"Failed, and not written: {file.reason}")] if file.status == "failed" else []
+    for each in findings:
+        frames = each.frames or (0, 0)
+        found.append(Moment(100, f"verify: {each.detail}", frames[0], frames, (each.box,) if each.box else ()))
+    for line in rejected:
+        frame = line["frame"]
+        found.append(Moment(50 + 30 * line["score"], "A detection was rejected", frame, (frame, frame), (line["box"],)))
+    found += _without_faces(file, tracks)
+    found += [moment for lines in tracks.values() for moment in _of_track(lines, file.frames)]
+    joined: dict[int, Moment] = {}
+    for moment in sorted(found, key=lambda moment: -moment.risk):
+        if other := joined.get(moment.frame):
+            why = other.why if moment.why in other.why else f"{other.why}. {moment.why}"
+            moment = replace(other, why=why, boxes=other.boxes + moment.boxes)  # noqa: PLW2901
+        joined[moment.frame] = moment
+    return list(joined.values())

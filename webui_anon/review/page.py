@@ -1,0 +1,126 @@
+"""``OUT.work/review.html``, and the pictures that it loads one at a time from ``OUT.work/review/``."""
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+
+from webui_anon.core.arrays import Image
+from webui_anon.core.clip import Frame
+from webui_anon.core.errors import MediaError, reason_of
+from webui_anon.core.geometry import centre, longer_side, resample, resize, window
+from webui_anon.media.files import open_clip
+from webui_anon.pipeline.edited import is_current
+from webui_anon.pipeline.results import FileResult, Progress
+from webui_anon.report.pages import write_page
+from webui_anon.review.finished import Finished, Line, by_track, spans
+from webui_anon.review.moments import moments_of
+from webui_anon.review.verify import Finding, last_verified
+from webui_anon.runtime.threads import ordered_map
+
+_FRAME_PX, _FACE_PX = 1280, 128
+
+
+def write_review(output: str | os.PathLike[str], on_progress: Callable[[Progress], None] = lambda _: None) -> Path:
+    """Write the review page, which holds real faces. Returns its path."""
+    run = Finished(output)
+    folder, page = run.work.path / "review", run.work.path / "review.html"
+    verified, findings = last_verified(run)
+    found = defaultdict(list)
+    for finding in findings:
+        found[finding.file].append(finding)
+    analyses = {file.file: file.analysis for file in run.files}
+    with run.work.held():
+        page.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        files: list[dict[str, Any]] = []
+        on_progress(Progress(None, "files", 0, len(run.files)))
+        for described in ordered_map(lambda each: _described(run, *each, found[each[1].file]), enumerate(run.files)):
+            files.append(described)
+            on_progress(Progress(None, "files", len(files), len(run.files)))
+        edits = [
+            {"kind": kind, "entry": entry.model_dump(), "stale": not is_current(entry, analyses.get(entry.file))}
+            for kind, entry in run.edits.entries()
+        ]
+        write_page(
+            page,
+            "review.html",
+            name=run.output.name,
+            data={"files": files, "edits": edits},
+            unverified=sum(bool(file.output) and file.file not in verified for file in run.files),
+            strays=[finding.file for finding in findings if finding.kind == "foreign"],
+        )
+    return page
+
+
+def _look(line: Line) -> str:
+    if line["status"] in ("kept", "failed"):
+        return str(line["status"])
+    return "bridged" if line["sighting"] == "bridged" else "covered" if line["method"] == "cover" else "replaced"
+
+
+def _described(run: Finished, number: int, file: FileResult, findings: list[Finding]) -> dict[str, Any]:
+    tracks = by_track(run.work.faces_of(file.file))
+    moments = moments_of(file, tracks, run.work.rejected_in(file.file), findings)
+    best = {
+        track: max(lines, key=lambda line: (line["pose"] is not None, line["score"]))
+        for track, lines in tracks.items()
+        if track >= 0
+    }
+    shown: dict[int, dict[str, Any]] = {
+        frame: {"faces": []} for frame in {each.frame for each in moments} | {line["frame"] for line in best.values()}
+    }
+    for track, lines in tracks.items():
+        for line in lines:
+            if line["frame"] in shown:
+                shown[line["frame"]]["faces"].append({"track": track, "box": line["box"], "look": _look(line)})
+    sides: dict[str, Callable[[], Path]] = {"before": lambda: run.original(file)}
+    sides |= {"after": lambda: run.output / str(file.output)} if file.output else {}
+    missing = (
+        {} if file.output else {"after": "Held back: not written" if file.status == "held_back" else "Not written"}
+    )
+    for side, path in sides.items():
+        try:
+            for frame in _wanted(path(), shown):
+                prefix, pixels = run.work.path / "review" / f"{number}-{side}", frame.pixels
+                shown[frame.index] |= {"size": pixels.shape[1::-1], "time_s": frame.time_s}
+                scale = min(_FRAME_PX / max(pixels.shape), 1)
+                size = [max(round(length * scale), 1) for length in pixels.shape[1::-1]]
+                _save(resize(pixels, (size[0], size[1])), f"{prefix}-f{frame.index}.jpg")
+                for face in shown[frame.index]["faces"]:
+                    if face["track"] in best and best[face["track"]]["frame"] == frame.index:
+                        _save(_portrait(pixels, face["box"]), f"{prefix}-t{face['track']}.jpg")
+        except (MediaError, OSError) as error:
+            missing[side] = f"Cannot be shown: {reason_of(error)}"
+    return {
+        **{key: getattr(file, key) for key in ("file", "status", "analysis", "frames")},
+        "missing": missing,
+        "shown": shown,
+        "moments": [asdict(each) for each in moments],
+        "tracks": [
+            {"track": track, "person": line["person"], "frame": line["frame"], "meshed": line["pose"] is not None}
+            | {"spans": [(look, part[0]["frame"], part[-1]["frame"]) for look, part in spans(tracks[track], _look)]}
+            for track, line in best.items()
+        ],
+    }
+
+
+def _wanted(path: Path, frames: dict[int, Any]) -> Iterator[Frame]:
+    return (frame for frame in islice(open_clip(path).frames(), max(frames, default=-1) + 1) if frame.index in frames)
+
+
+def _portrait(pixels: Image, corners: list[float]) -> Image:
+    box, size = np.array(corners), (_FACE_PX, _FACE_PX)
+    return resample(pixels, window(centre(box), 1.5 * longer_side(box), 0, size), size)
+
+
+def _save(pixels: Image, path: str) -> None:
+    PIL.Image.fromarray(pixels).save(path, quality=85)
