@@ -94,7 +94,9 @@ class FaceFinder:
 
         # Faces half-way between two turns show about equally well, and badly, at both.
         opposite, beside = sorted(((main + 1) % 4, (main - 1) % 4), key=quick_votes.__getitem__)
-        if effort == "full" and quick_votes[beside] > max(_SLANT_SHARE * quick_votes[main], 3 * quick_votes[opposite]):
+        if effort == "full" and quick_votes[beside] > max(
+            _SLANT_SHARE * quick_votes[main], 1.5 * quick_votes[opposite]
+        ):
             picture, back = slanted(image)
             turn = main if beside == (main + 1) % 4 else beside
             aslant = back(self._scan(self._centerface, views_of(picture), [turn], _CENTERFACE_TINY)[turn])

@@ -1,5 +1,6 @@
 """The moments of a file at which a face is most likely to show, each with a risk by which they are ordered."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -38,30 +39,30 @@ def _state(line: Line) -> str | None:
 
 
 def _of_track(lines: list[Line], frames: int) -> Iterator[Moment]:
-    first, last, name = lines[0], lines[-1], f"Track {lines[0]['track']}"
+    first, last = lines[0], lines[-1]
     weak = max(line["score"] for line in lines) < _WEAK_SCORE
     states = {
-        "resembles": (85, f"{name} still resembles the real face"),
-        "kept": (40, f"{name} is kept, and shows the real face"),
-        "fallback": (25, f"{name} took the fallback"),
+        "resembles": (85, "A result still resembles the real face"),
+        "kept": (40, "A real face is kept"),
+        "fallback": (25, "A face took the fallback"),
     }
     for state, run in spans(lines, _state):
         yield _of_span(*states[state], run)
     if first["status"] == "kept" or first["sighting"] == "drawn":
         return
     if weak:
-        yield _of_span(30, f"{name} is a weak detection", lines)
+        yield _of_span(30, "A weak detection", lines)
     if "time_s" not in first:
         return
     # A face that outlasts its track shows just beyond it.
     for end, step, verb in ((first, -1, "starts in the next frame"), (last, 1, "ended in the frame before")):
         if 0 <= (frame := end["frame"] + step) < frames:
             reach = sorted((frame, int(np.clip(frame + step * _NEAR_FRAMES, 0, frames - 1))))
-            yield Moment(32 if weak else 65, f"{name} {verb}", frame, (reach[0], reach[1]), (end["box"],))
+            yield Moment(32 if weak else 65, f"A track {verb}", frame, (reach[0], reach[1]), (end["box"],))
     for _, run in spans(lines, lambda line: line["sighting"] == "bridged" or None):
         if run[0] is not first and run[-1] is not last:
             risk = 31 if weak else 45 + min(len(run), 30)
-            yield _of_span(risk, f"{name} was unseen for {len(run)} frame{'s' * (len(run) > 1)}, and bridged", run)
+            yield _of_span(risk, f"A face was unseen for {len(run)} frame{'s' * (len(run) > 1)}, and bridged", run)
 
 
 def _without_faces(file: FileResult, tracks: dict[int, list[Line]]) -> Iterator[Moment]:
@@ -87,13 +88,17 @@ def moments_of(
         found.append(Moment(100, f"verify: {each.detail}", frames[0], frames, (each.box,) if each.box else ()))
     for line in rejected:
         frame = line["frame"]
-        found.append(Moment(50 + 30 * line["score"], "A detection was rejected", frame, (frame, frame), (line["box"],)))
+        found.append(Moment(40 + 30 * line["score"], "A detection was rejected", frame, (frame, frame), (line["box"],)))
     found += _without_faces(file, tracks)
     found += [moment for lines in tracks.values() for moment in _of_track(lines, file.frames)]
-    joined: dict[int, Moment] = {}
+    by_frame = defaultdict(list)
     for moment in sorted(found, key=lambda moment: -moment.risk):
-        if other := joined.get(moment.frame):
-            why = other.why if moment.why in other.why else f"{other.why}. {moment.why}"
-            moment = replace(other, why=why, boxes=other.boxes + moment.boxes)  # noqa: PLW2901
-        joined[moment.frame] = moment
-    return list(joined.values())
+        by_frame[moment.frame].append(moment)
+    return list(map(_joined, by_frame.values()))
+
+
+def _joined(moments: list[Moment]) -> Moment:
+    """Lesser doubts are named, but not outlined: in a crowd they would bury the worst."""
+    worst, reasons = moments[0], Counter(each.why for each in moments)
+    why = ". ".join(reason + (f" ({count} times)" if count > 1 else "") for reason, count in reasons.items())
+    return replace(worst, why=why, boxes=sum((each.boxes for each in moments if each.why == worst.why), ()))

@@ -107,6 +107,7 @@ def _described(run: Finished, number: int, file: FileResult, findings: list[Find
         "moments": [asdict(each) for each in moments],
         "tracks": [
             {"track": track, "person": line["person"], "frame": line["frame"], "meshed": line["pose"] is not None}
+            | {"weight": round(sum(longer_side(np.array(each["box"])) * each["score"] for each in tracks[track]))}
             | {"spans": [(look, part[0]["frame"], part[-1]["frame"]) for look, part in spans(tracks[track], _look)]}
             for track, line in best.items()
         ],

@@ -33,6 +33,7 @@ from webui_anon.settings.edits import NO_EDITS
 Kind = Literal["untouched", "matches", "metadata", "changed", "foreign", "unchecked"]
 _CLEAR_SCORE = 0.7  # without a mesh, anything less is mostly a hand or a pattern
 _FALSE_ACCEPTS = 0.01
+_RECOGNIZABLE_PX = 32  # smaller faces are a blur to the recognizer, and close to each other whoever they are
 _EMBED_EVERY = 5  # frames; pixels are compared in all of them
 
 
@@ -147,7 +148,11 @@ def _is_masked(face: Face, lines: list[Line]) -> bool:
 def _matches(original: Frame, output: Frame, face: Face, models: Models) -> bool:
     if FacePixels(original.pixels, output.pixels, face).unchanged:
         return True
-    if not face.landmarks or (output.time_s is not None and output.index % _EMBED_EVERY):
+    if (
+        not face.landmarks
+        or face.landmarks.size < _RECOGNIZABLE_PX
+        or (output.time_s is not None and output.index % _EMBED_EVERY)
+    ):
         return False
     real = models.embed(original.pixels, models.mesh.follow(original.pixels, face.landmarks) or face.landmarks)
     group = shipped_attributes()(real)[0]

@@ -1,5 +1,5 @@
 // Only what is on screen is in the document, so that the page stays quick with hours of video.
-const CARDS_AT_ONCE = 12, ROWS = 9, SVG = "http://www.w3.org/2000/svg";
+const CARDS_AT_ONCE = 6, ROWS = 9, SVG = "http://www.w3.org/2000/svg";
 const $ = id => document.getElementById(id);
 function make(tag, attributes = {}, ...children) {
   const node = ["svg", "rect", "image", "text"].includes(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag);
@@ -13,8 +13,9 @@ function make(tag, attributes = {}, ...children) {
 
 data.files.forEach((file, number) => { file.number = number; });
 const everyMoment = data.files.flatMap(file => file.moments.map(moment => ({...moment, file}))).sort((a, b) => b.risk - a.risk);
+const weight = ({tracks}) => tracks.reduce((sum, track) => sum + track.weight, 0);
 const everyone = data.files.flatMap(file => [...Map.groupBy(file.tracks, track => track.person)].map(([person, tracks]) => ({file, person, tracks})))
-  .sort((a, b) => b.tracks.some(track => track.meshed) - a.tracks.some(track => track.meshed));
+  .sort((a, b) => weight(b) - weight(a));
 const stored = data.edits.map(edit => JSON.stringify(edit));
 let edits = data.edits.filter(edit => !edit.stale), unsaved = false;
 let moments, people, cards, position, current, zoomed = false, outlined = true;
@@ -102,7 +103,7 @@ function showMoment() {
     $(side).nextElementSibling.textContent = file.missing[side] ?? {before: "Before", after: "After"}[side];
     $(side).replaceChildren(...file.missing[side] ? [] : [
       make("image", {href: picture(file, side, `f${frame}`), width: size[0], height: size[1], preserveAspectRatio: "none"}),
-      ...outlined && side === "before" ? faces.filter(face => face.track >= 0).flatMap(face => [rect(face.box, face.look), label(face)]) : [],
+      ...outlined && side === "before" ? faces.filter(face => face.track >= 0).flatMap(face => [rect(face.box, face.look), face.box[2] - face.box[0] > view[2] / 40 ? label(face) : ""]) : [],
       ...outlined ? current.boxes.map(box => rect(box, "doubt")) : [],
       ...covers.map(({box}) => rect(box, "drawn"))]);
   }
@@ -178,7 +179,7 @@ function filter() {
 
 $("filter").oninput = filter;
 $("save").onclick = save;
-$("more").onclick = () => { cards += 4 * CARDS_AT_ONCE; showPeople(); };
+$("more").onclick = () => { cards += 8 * CARDS_AT_ONCE; showPeople(); };
 $("previous").onclick = () => go(position - 1);
 $("next").onclick = () => go(position + 1);
 $("release").onclick = () => change([edit("release", current.file)]);
