@@ -18,7 +18,7 @@ from webui_anon.detect.passes import Network, View, scan, slanted, views_of
 from webui_anon.runtime.threads import ordered_map
 
 _YUNET_HINT, _YUNET_FAINT, _YUNET_TINY, _YUNET_SURE = 0.28, 0.38, 0.6, 0.8
-_CENTERFACE_FLOOR, _CENTERFACE_TINY, _CENTERFACE_SURE = 0.17, 0.25, 0.4
+_CENTERFACE_HINT, _CENTERFACE_FLOOR, _CENTERFACE_TINY, _CENTERFACE_SURE = 0.09, 0.17, 0.25, 0.4
 _TINY_PX = 17  # below this, weak boxes are mostly noise and a second look adds nothing
 _SMALL_PX, _SMALL_FAVOUR = 30, 0.15  # a small face scores less, and a small false patch does little harm
 _LARGE_PX = 60  # above this a true face scores well somewhere, and a false patch spoils the picture
@@ -72,11 +72,12 @@ class FaceFinder:
         quick_votes = _votes(quick, 6)
         leader = max(quick_votes, key=quick_votes.__getitem__)
         if effort == "quick":
-            thorough = {leader: no_rows()}
+            scanned = {leader: no_rows()}
         else:
             unsure = list(_ALL_TURNS) if effort == "full" else sorted({leader, turn % 4})
             turns = unsure if quick_votes[leader] < _YUNET_SURE**6 else _turns_with_faces(quick, quick_votes, leader)
-            thorough = self._scan(self._centerface, views, turns, _CENTERFACE_FLOOR)
+            scanned = self._scan(self._centerface, views, turns, _CENTERFACE_HINT)
+        thorough = {each: rows[rows[:, SCORE] >= _CENTERFACE_FLOOR] for each, rows in scanned.items()}
         thorough_votes = _votes(thorough, 2)
         main = max(thorough, key=lambda turn: quick_votes[turn] + thorough_votes[turn])
 
@@ -108,6 +109,9 @@ class FaceFinder:
         doubtful = [(found[~trusted], 0.5), (quick[main], 0.75)]
         doubtful += [(strongest(np.vstack([thorough.get(turn, no_rows()) for turn in others])), 0.9)]
         doubtful += [(strongest(np.vstack([quick[turn] for turn in others])), 0.95)]
+        # A backlit or tilted face can score next to nothing among its surroundings, and well on its own.
+        hints = scanned[main][scanned[main][:, SCORE] < _CENTERFACE_FLOOR]
+        doubtful += [(hints[extent(hints).max(1) >= _SMALL_PX], _CLEAR_LOOK)]
         for index, (rows, least) in enumerate(doubtful):
             # Frame after frame, a hand gets many chances to pass for a face, and a real face many to be clear.
             needed = _CLEAR_LOOK if index and effort != "full" else least
