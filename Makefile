@@ -3,12 +3,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 BACKENDS ?= .venv-backends
+DEFACE ?= .venv-deface/bin/deface
 DATA ?= ../shared/data
 INSTALLED := $(VENV)/.installed
 # The checkout's own runs use the test copies of the models, so that they need only a package index.
 WITH_MODELS := WEBUI_ANON_MODELS="$(CURDIR)/.cache/models"
 
-.PHONY: help install assets demo test test-live lint check lock fit paper-tables test-backends
+.PHONY: help install assets demo test test-live lint check lock fit paper-tables test-backends benchmark
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -56,6 +57,10 @@ fit: assets ## Fit webui_anon/data again from DATA/fairface_fit
 
 paper-tables: $(INSTALLED) ## Measure the SVD paper's tables again on DATA/yaleb and DATA/orl
 	@$(BIN)/webui-anon paper-tables "$(DATA)"
+
+benchmark: assets ## Time whole runs on DATA beside deface, which is installed into .venv-deface
+	test -x $(DEFACE) || { $(PYTHON) -m venv .venv-deface && .venv-deface/bin/python -m pip install -q deface==1.5.0 onnx onnxruntime; }
+	$(BIN)/python -m tests.benchmarks.speed "$(DATA)" "$(DEFACE)"
 
 measure-%: assets ## Run tests/benchmarks/NAME.py on DATA, as measure-NAME
 	$(BIN)/python -m tests.benchmarks.$(subst -,_,$*) "$(DATA)"
