@@ -44,8 +44,8 @@ def main(_data, pictures="20000"):
 
         room, head = clips.stage((1920, 1080)), collins()
         for count in (60, 600):
-            frames = (clips.placed(room, head, 700 + 200 * np.sin(at / 20), px=400) for at in range(count))
-            clips.write(root / f"1080p-{count}-frames.mp4", frames, preset="ultrafast")
+            frames = [clips.placed(room, head, 700 + 200 * np.sin(at * np.pi / 30), px=400) for at in range(60)]
+            clips.write(root / f"1080p-{count}-frames.mp4", frames * (count // 60), preset="ultrafast")
             measured(root, f"1080p-{count}-frames.mp4")
         for across in (10, 32):
             save(root / f"{across**2}-faces.jpg", np.tile(cv2.resize(hopper(), (96, 96)), (across, across, 1)))
