@@ -29,6 +29,7 @@ def write(path, frames, codec="libx264", pix_fmt="yuv420p", *, times_ms=None, au
     with av.open(str(path), "w", container_options=options.pop("muxer_options", {})) as container:
         field_order = options.pop("field_order", None)
         quiet = {"libx265": {"x265-params": "log-level=none"}, "mjpeg": {"qmax": "3"}}.get(codec, {})
+        quiet |= {"x264-params": "cpu-independent=1"} if codec == "libx264" else {}
         stream = container.add_stream(codec, 25, {"crf": "14", "preset": "veryfast"} | quiet | options)
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pix_fmt

@@ -1,6 +1,7 @@
 """verify, the review page in Chromium, the audit page and the exports."""
 
 import csv
+import json
 import shutil
 
 import numpy as np
@@ -120,6 +121,28 @@ def test_the_round_trip_in_chromium(job):
         page.get_by_label("Keep track 0").first.uncheck()
         page.get_by_role("button", name="Save edits").click()
         assert "--clear-edits --edits" in page.inner_text("#saved")
+
+
+def test_an_hour_of_video_makes_few_moments_and_a_small_document(job):
+    """The records are those of 108,000 frames, in which a face comes and goes 360 times and is often hidden."""
+    add_clip_with_a_gap(job)
+    job.run()
+    (record,) = (job.work / "records").iterdir()
+    head, line = map(json.loads, record.read_text().splitlines()[:2])
+    hour = (
+        line | {"frame": at, "track": at // 300, "person": at // 300 % 40, "sighting": sighting}
+        for at in range(108_000)
+        if at % 300 < 280 and (sighting := "bridged" if at % 100 in (50, 51) else "detected")
+    )
+    record.write_text("".join(json.dumps(each) + "\n" for each in (head | {"frames": 108_000}, *hour)))
+    job.cli("review", job.out, "--no-open")
+    page_path = job.work / "review.html"  # the clip is too short to give its pictures
+    page_path.write_text(page_path.read_text().replace("`review/${file.number}-${side}-${name}.jpg`", '"data:,"'))
+    with page_at(page_path) as page:
+        for _ in range(20):
+            page.keyboard.press("ArrowRight")
+        assert page.inner_text("#where").startswith("21 of 1799")
+        assert page.locator("*").count() < 2000
 
 
 def test_the_audit_page_tells_all_and_shows_no_face_name_or_secret(job, webui):

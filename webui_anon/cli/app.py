@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that ``--help`` is quick."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -238,4 +239,5 @@ def paper_tables(data: Annotated[Path, typer.Argument(help="A folder that holds 
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we spread the work ourselves, and its pool is slow to start
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # it may lack a name's script
     app(prog_name="webui-anon")

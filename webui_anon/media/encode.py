@@ -75,7 +75,8 @@ def _encoder(layout: Layout, muxer: str, crf: int) -> tuple[str, dict[str, str]]
         # Few players take 10-bit H.264, and all that play a phone's HDR take this.
         params = f"log-level=none:bframes=0:info=0:lossless={int(crf == 0)}"
         return "libx265", {"crf": str(crf), "preset": "superfast", "x265-params": params}
-    options = {"crf": str(crf), "preset": "veryfast", "bf": "0"}
+    # Without cpu-independent, x264 can encode the same frames differently each time, and a seed would not repeat a run.
+    options = {"crf": str(crf), "preset": "veryfast", "bf": "0", "x264-params": "cpu-independent=1"}
     return "libx264", options | ({"flags": "+ildct+ilme"} if layout.field_order else {})
 
 

@@ -12,7 +12,7 @@ _HOW_TO_DECODE = frozenset(
     """icc_profile dpi aspect resolution jfif jfif_version jfif_unit jfif_density adobe adobe_transform progressive
     progression compression transparency background duration timestamp loop version extension disposal blend bbox
     default_image interlace gamma srgb chromaticity bit_depth chroma primary nclx_profile original_orientation
-    thumbnails heif""".split()
+    icc_profile_type thumbnails heif""".split()
 )
 _TIFF_LAYOUT = frozenset(
     (*range(254, 260), 262, 266, 273, 274, 277, 278, 279, 282, 283, 284, 296, 317, 320, 338, 339, 34675)

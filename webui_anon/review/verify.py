@@ -122,7 +122,7 @@ def _findings(run: Finished, file: FileResult, models: Models, report: Callable[
     yield from _joined(file, "untouched", "a face that no mask touched", list(bare))
 
     def matching(pair: tuple[Frame, Frame]) -> list[Face]:
-        own = [face for face in clear[pair[1].index] if face not in bare and not _is_second_box(face, seen[face.frame])]
+        own = _best_boxes([face for face in clear[pair[1].index] if face not in bare], recorded[pair[1].index])
         return [face for face in own if _matches(*pair, face, models)]
 
     pairs = zip(open_clip(run.original(file)).frames(), shown("comparing"), strict=False)
@@ -134,10 +134,11 @@ def _is_clear(face: Face) -> bool:
     return not face.bridged and (face.landmarks is not None or face.score >= _CLEAR_SCORE)
 
 
-def _is_second_box(face: Face, faces: list[Face]) -> bool:
-    """A weak box that is half a clear face and half its hair would match by the hair."""
-    clearer = np.reshape([each.box for each in faces if each.score > max(face.score, _CLEAR_SCORE)], (-1, 4))
-    return face.score < _CLEAR_SCORE and bool((share_inside(face.box[None], clearer) > 0.25).any())
+def _best_boxes(faces: list[Face], lines: list[Line]) -> list[Face]:
+    """For each replaced face, the sighting that fits it best. A second box, half on its hair, would match by that."""
+    boxes = np.reshape([line["box"] for line in lines if line["mask"]], (-1, 4))
+    overlaps = iou(boxes, np.reshape([face.box for face in faces], (-1, 4)))
+    return [faces[index] for index in sorted({row.argmax() for row in overlaps if row.any()})]
 
 
 def _is_kept(face: Face, lines: list[Line]) -> bool:
