@@ -94,7 +94,7 @@ def test_the_round_trip_in_chromium(job):
             page.keyboard.press("j")
             seen.append(page.inner_text("#why"))
         assert ("ended in the frame before" in seen[0], "unseen for 4 frames" in seen[1]) == (True, True)
-        photo = page.locator("#people .card", has_text=HOSTILE).first
+        photo = page.locator("#people .card", has_text=f"Person 0 {HOSTILE}")
         photo.get_by_label("Keep track 0").check()
         photo.get_by_title("See its frame").click()
         assert [each.evaluate("image => image.naturalWidth") for each in photo.locator("img").all()] == [128, 128]
@@ -118,12 +118,12 @@ def test_the_round_trip_in_chromium(job):
     job.cli("review", job.out, "--no-open")
     with page_at(job.work / "review.html") as page:
         assert page.inner_text("#count") == "3 edits"
-        page.get_by_label("Keep track 0").first.uncheck()
+        page.locator("#people :checked").click()
         page.get_by_role("button", name="Save edits").click()
         assert "--clear-edits --edits" in page.inner_text("#saved")
 
 
-def test_an_hour_of_video_makes_few_moments_and_a_small_document(job):
+def test_an_hour_of_video_makes_a_small_document(job):
     """The records are those of 108,000 frames, in which a face comes and goes 360 times and is often hidden."""
     add_clip_with_a_gap(job)
     job.run()
