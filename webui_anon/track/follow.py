@@ -18,7 +18,7 @@ from webui_anon.track.schedule import ROUTINE_EVERY, Step
 
 _LOOK_BACK_FRAMES = 10
 _SAME_IOU = 0.2
-_SURE_SCORE, _BIRTH_SCORE = 0.82, 0.3
+_SURE_SCORE, _FAIR_SCORE, _BIRTH_SCORE = 0.82, 0.5, 0.3
 _BIRTH_LOOK = 0.6
 _FOLLOW_LOOK, _WEAK_FOLLOW_LOOK = 0.45, 0.9  # it takes little to keep a face that was once clear
 _GAP_S = 3.0
@@ -122,7 +122,7 @@ class Tracker:
                 self._leads.remove(lead)  # it was only ever a second box on another track's face
         # A detection too far from any forecast may still be the face that a track's own look has found.
         fresh = [face for face in fresh if not self._is_taken(face, seen)]
-        lost = [lead for lead in self._leads if lead.track.sure and all(lead is not each for each, _ in advanced)]
+        lost = [lead for lead in self._leads if all(lead is not each for each, _ in advanced)]
         for face in filter(None, ordered_map(lambda face: self._birth(step, face), fresh)):
             seen.append(face)
             advanced.append((self._reclaimed(face, lost) or self._started(face, step), face))
@@ -133,7 +133,7 @@ class Tracker:
 
     @staticmethod
     def _reclaimed(face: Face, lost: list[_Lead]) -> _Lead | None:
-        """The lost track that can have got to a clear new face by now, if any. It is taken off the list."""
+        """The lost track that can have got to a new face by now, if any. It is taken off the list."""
 
         def strain(lead: _Lead) -> float:
             size = longer_side(lead.last.box)
@@ -141,8 +141,14 @@ class Tracker:
             distance = float(np.linalg.norm(centre(face.box) - centre(lead.expected(face.frame).box)))
             return max(distance / reach, abs(np.log2(longer_side(face.box) / size)) / 0.6)
 
-        nearest = min(lost, key=strain, default=None)
-        if nearest is None or strain(nearest) > 1 or not _is_sure(face):
+        def fits(lead: _Lead) -> bool:
+            """A doubtful face that moves its own width in a frame needs a track too, or no cover would run ahead."""
+            if lead.track.sure:
+                return _is_sure(face)
+            return face.frame - lead.last.frame == 1 and min(face.score, lead.last.score) >= _FAIR_SCORE
+
+        nearest = min(filter(fits, lost), key=strain, default=None)
+        if nearest is None or strain(nearest) > 1:
             return None
         lost.remove(nearest)
         return nearest
