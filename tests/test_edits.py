@@ -70,6 +70,16 @@ def test_a_kept_face_and_a_covered_region_are_in_no_upload(job, webui, models, i
     assert (job.output("a.png")[150:190, 360:400] == GREY).all()
 
 
+def test_a_kept_track_costs_no_keyframe_and_is_in_none(job, webui, models):
+    server, original = webui(), add_clip(job, 6)
+    job.run()
+    flags = "--url", server.url, "--size", 512, "--padding", 250
+    assert apply(job, *flags, keep=[{"file": "a.mp4", "track": 0}]) == 0, job.text
+    (request,) = server.requests
+    assert nearest(models, pixels(request["init_images"][0]), collins()) > SAME_PERSON
+    assert np.abs(clips.shown(job.out / "a.mp4") - original)[:, 90:130, 70:100].mean() < 3
+
+
 def test_where_a_kept_face_overlaps_another_the_other_is_hidden(job):
     close = np.hstack([collins()[:, :176], hopper()[:, 80:]])
     job.add("a.png", close).run("--method", "cover", "--mask", "box")

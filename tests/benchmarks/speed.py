@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
@@ -21,16 +20,21 @@ from webui_anon.core.clip import Edit
 from webui_anon.media.files import open_clip
 clip = open_clip(pathlib.Path(sys.argv[1]))
 clip.write(pathlib.Path(sys.argv[2]), map(Edit, clip.frames()))"""
+# A child's peak memory starts at its parent's, so each command gets a small parent of its own.
+TIMER = """import os, subprocess, sys, time
+start = time.perf_counter()
+process = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(process.pid, 0)
+print(status, time.perf_counter() - start, usage.ru_maxrss)"""
 ENVIRONMENT = os.environ | {"WEBUI_ANON_MODELS": str(assets.MODELS), "ORT_DISABLE_TELEMETRY": "1"}
 
 
 def timed(*command):
     """Seconds, and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
+    output = subprocess.check_output([sys.executable, "-c", TIMER, *command], env=ENVIRONMENT)
+    status, seconds, kilobytes = map(float, output.split())
     assert status == 0 or "verify" in command, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return seconds, kilobytes / 1024
 
 
 def one_round(files, deface):

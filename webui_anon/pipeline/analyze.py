@@ -14,6 +14,7 @@ from webui_anon.core.geometry import share_inside
 from webui_anon.pipeline.models import Models
 from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
+from webui_anon.runtime.onnx import release_memory
 from webui_anon.runtime.threads import WORKERS, ordered_map
 from webui_anon.track.follow import Tracker
 from webui_anon.track.gaps import bridged, steady_meshes
@@ -82,6 +83,8 @@ def analyze(frames: Iterable[Frame], models: Models, *, as_measured: bool = Fals
             height, width = step.frame.pixels.shape[:2]
             size = max(size[0], width), max(size[1], height)
 
+    if times_s:
+        release_memory()  # the detectors' hundreds of megabytes, which the encoder will want
     tracks = []
     for track in tracker.tracks:
         faces = bridged(track, tracker.shot_starts, times_s) if times_s else track.faces

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
 
+import numpy as np
 import onnx
 import onnxruntime
 
@@ -34,8 +35,18 @@ class OnnxNet:
         self.input_shape = self._session.get_inputs()[0].shape
         self._outputs = outputs and list(outputs)
 
-    def __call__(self, batch: Array) -> list[Array]:
-        return list(self._session.run(self._outputs, {self._input: batch}))
+    def __call__(self, batch: Array, options: onnxruntime.RunOptions | None = None) -> list[Array]:
+        return list(self._session.run(self._outputs, {self._input: batch}, options))
+
+
+def release_memory() -> None:
+    """Give back what the arena holds and no network is using. Only a run can ask for that, so a tiny one does."""
+    given, made = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy")
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Neg", ["x"], ["y"])], "tiny", [given], [made])
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 13)], ir_version=8)
+    options = onnxruntime.RunOptions()
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    OnnxNet(model.SerializeToString())(np.zeros(1, np.float32), options)
 
 
 def with_free_size(model: bytes) -> bytes:
