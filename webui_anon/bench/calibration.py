@@ -10,6 +10,7 @@ import numpy as np
 from webui_anon.core.arrays import Array
 from webui_anon.core.faces import AgeGroup
 from webui_anon.core.recognizer import distances
+from webui_anon.pipeline.survey import spread
 from webui_anon.recognize.strangers import Strangers
 
 FALSE_ACCEPTS = (0.01, 0.001)
@@ -35,7 +36,7 @@ class GroupCalibration:
 
 def stranger_pairs(a: Array, b: Array, units: list[str], *, by_cosine: bool) -> Array:
     """Distances from each of ``a`` to each of ``b`` that is of another unit, from an even sample of both."""
-    keep = np.unique(np.linspace(0, len(a) - 1, min(len(a), _MOST_FACES)).astype(int))
+    keep = spread(range(len(a)), _MOST_FACES)
     codes = np.unique(units, return_inverse=True)[1][keep]
     return distances(a[keep], b[keep], by_cosine=by_cosine)[codes[:, None] != codes]
 

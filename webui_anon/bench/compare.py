@@ -14,6 +14,7 @@ from webui_anon.bench.readings import FileReading, Reader, Reading
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.clip import Footage, Frame
 from webui_anon.core.errors import MediaError
+from webui_anon.core.faces import boxes_of
 from webui_anon.core.geometry import iou
 from webui_anon.core.recognizer import distance
 from webui_anon.media.files import open_clip
@@ -64,10 +65,6 @@ Sketcher = Callable[[str, Frame, Image, list[Row], list[Reading]], None]
 """Gets a frame, its output, its rows and the output's faces, to draw a comparison picture."""
 
 
-def _boxes(readings: list[Reading]) -> Array:
-    return np.array([each.face.box for each in readings]).reshape(-1, 4)
-
-
 def _partners(original: FileReading, output: FileReading, notes: list[str]) -> list[int]:
     """For each original frame, the output's frame that shows the same moment."""
     count, other = len(original.frames), len(output.frames)
@@ -115,7 +112,8 @@ def compare_files(
         if frame.pixels.shape != other.pixels.shape:
             raise MediaError(f"frame {frame.index} has another size in the output")
         faces, candidates, rows = original.frames[frame.index], output.frames[other.index], []
-        for reading, index in zip(faces, thesis.mapped(_boxes(faces), _boxes(candidates)), strict=True):
+        mapped = thesis.mapped(boxes_of(each.face for each in faces), boxes_of(each.face for each in candidates))
+        for reading, index in zip(faces, mapped, strict=True):
             partner = None if index is None else candidates[index]
             pixels = FacePixels(frame.pixels, other.pixels, reading.face)
             row = Row(name, reading, partner, _state(reading, partner, pixels), pixels.unchanged, None, None)

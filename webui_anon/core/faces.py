@@ -1,5 +1,6 @@
 """A face as the stages hand it on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
@@ -38,6 +39,11 @@ class Face:
         landmarks = self.landmarks and self.landmarks.shifted(offset)
         also_covers = None if self.also_covers is None else self.also_covers + offset
         return replace(self, box=self.box + np.tile(offset, 2), landmarks=landmarks, also_covers=also_covers)
+
+
+def boxes_of(faces: Iterable[Face]) -> Array:
+    """As (N, 4), also when there are none."""
+    return np.array([face.box for face in faces]).reshape(-1, 4)
 
 
 def prominence(face: Face, frame_size: tuple[int, ...]) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Frame
 from webui_anon.core.errors import MediaError
-from webui_anon.core.faces import Face
+from webui_anon.core.faces import Face, boxes_of
 from webui_anon.core.geometry import share_inside
 from webui_anon.pipeline.models import Models
 from webui_anon.recognize.attributes import shipped_attributes
@@ -104,7 +104,7 @@ def _worth_a_look(rejected: list[Face], frames: list[list[Face]]) -> list[Face]:
         if len(listed) >= _MOST_REJECTED + len(frames) // _REJECTED_EVERY:
             break
         near = frames[face.frame] + [each for each in listed if abs(each.frame - face.frame) < _REJECTED_EVERY]
-        if not near or share_inside(face.box[None], np.array([each.box for each in near])).max() < 0.5:
+        if not near or share_inside(face.box[None], boxes_of(near)).max() < 0.5:
             listed.append(face)
     return listed
 

@@ -136,16 +136,16 @@ class Anonymizer:
                 context = Context(
                     self.settings, models, self._kit(mean_face), inpainter, self._seeded() or private.secret(), report
                 )
-                run = work.store_run(self._description(inpainter))
+                description = self._description(inpainter)
+                run = work.store_run(description)
                 naming_secret = private.secret() if self.settings.rename else None  # never a seed, which can be guessed
             except OSError as error:
                 raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
             context = replace(context, analyses=self._analyses)
             if self.settings.identity == "per-folder":
                 context = replace(context, subjects=self._subjects(todo, private, context))
-            runner = FileRunner(
-                context, target, work, run, Basis.of(self.settings, context.secret, mean_face), naming_secret, edits
-            )
+            basis = Basis.of(self.settings, context.secret, mean_face, description)
+            runner = FileRunner(context, target, work, run, basis, naming_secret, edits)
             results: list[FileResult] = []
             try:
                 on_progress(Progress(None, "files", 0, len(todo)))

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.faces import Effort, Face
+from webui_anon.core.faces import Effort, Face, boxes_of
 from webui_anon.core.geometry import iou
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.detect import yolo
@@ -50,7 +50,7 @@ class Models:
     ) -> list[Face]:
         """Every face that the chosen detectors see. The other arguments are ``FaceFinder``'s."""
         found = [] if self._yolo_alone else self.finder(image, effort, areas, turn, rejected)
-        known = np.array([face.box for face in found]).reshape(-1, 4)
+        known = boxes_of(found)
         return found + [
             face for face in (self._yolo(image) if self._yolo else ()) if not (iou(face.box[None], known) > 0.3).any()
         ]

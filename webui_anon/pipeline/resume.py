@@ -8,7 +8,6 @@ from typing import Any
 from webui_anon.methods.chriskos.mean_face import MeanFace
 from webui_anon.methods.inpaint.payload import load_recipe
 from webui_anon.pipeline.results import FileResult
-from webui_anon.pipeline.workfolder import provenance
 from webui_anon.settings.edits import Edits
 from webui_anon.settings.model import PROJECTIONS, Settings
 
@@ -32,8 +31,8 @@ class Basis:
     output: str
 
     @classmethod
-    def of(cls, settings: Settings, secret: bytes, mean_face: MeanFace | None) -> "Basis":
-        made_by = provenance()
+    def of(cls, settings: Settings, secret: bytes, mean_face: MeanFace | None, made_by: dict[str, Any]) -> "Basis":
+        """``made_by`` is the run's description, with its ``versions`` and ``models``."""
         back_ends = settings.detector, settings.landmarks, settings.whole_image
         analysis = digest(made_by["versions"]["webui-anon"], made_by["models"], back_ends)
         # As typed, not as a server completes it: a server that is down must not outdate its good results.

@@ -7,7 +7,7 @@ import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Frame
-from webui_anon.core.faces import Face
+from webui_anon.core.faces import Face, boxes_of
 from webui_anon.core.geometry import iou, share_inside
 from webui_anon.core.landmarks import Part
 from webui_anon.core.mask import Mask
@@ -46,7 +46,7 @@ def _quality(face: Face, analysis: Analysis) -> float:
         return float(np.linalg.norm(mesh.at(upper) - mesh.at(lower))) / mesh.size
 
     eyes = min(gap(Part.LEFT_LID_UPPER, Part.LEFT_LID_LOWER), gap(Part.RIGHT_LID_UPPER, Part.RIGHT_LID_LOWER))
-    others = np.array([other.box for other in analysis.frames[face.frame] if other is not face]).reshape(-1, 4)
+    others = boxes_of(other for other in analysis.frames[face.frame] if other is not face)
     alone = 1 - float(iou(face.box[None], others).max(initial=0))
     whole = float(share_inside(face.box[None], np.array([[0, 0, *analysis.size]]))[0, 0])
     expression = min(eyes / 0.05 + 0.1, 1) / (1 + 5 * gap(Part.UPPER_LIP_INNER, Part.LOWER_LIP_INNER))

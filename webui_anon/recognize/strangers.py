@@ -27,9 +27,6 @@ class Strangers:
         """The distance that this share of pairs of strangers comes under."""
         return float(np.interp(share, SHARES, self.quantiles[AGE_GROUPS.index(age_group)]))
 
-    def share_below(self, age_group: AgeGroup, limit: float) -> float:
-        return float(np.interp(limit, self.quantiles[AGE_GROUPS.index(age_group)], SHARES))
-
     @cached_property
     def _cohorts(self) -> Array:
         """Invented embeddings, so that no real person's need be shipped."""

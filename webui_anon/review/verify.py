@@ -12,7 +12,7 @@ import numpy as np
 from webui_anon.bench.pixels import FacePixels
 from webui_anon.core.clip import Frame
 from webui_anon.core.errors import reason_of
-from webui_anon.core.faces import Face
+from webui_anon.core.faces import Face, boxes_of
 from webui_anon.core.geometry import centre, extent, iou, share_inside
 from webui_anon.core.recognizer import distance
 from webui_anon.media.files import open_clip
@@ -137,7 +137,7 @@ def _is_clear(face: Face) -> bool:
 def _best_boxes(faces: list[Face], lines: list[Line]) -> list[Face]:
     """For each replaced face, the sighting that fits it best. A second box, half on its hair, would match by that."""
     boxes = np.reshape([line["box"] for line in lines if line["mask"]], (-1, 4))
-    overlaps = iou(boxes, np.reshape([face.box for face in faces], (-1, 4)))
+    overlaps = iou(boxes, boxes_of(faces))
     return [faces[index] for index in sorted({row.argmax() for row in overlaps if row.any()})]
 
 

@@ -53,7 +53,7 @@ def _faces_to_show(folder: Path) -> list[dict[str, str]]:
 
 
 def _thumbnail(folder: Path, face: dict[str, str]) -> bytes | None:
-    names = (folder / "out" / name for name in (face["file"], face["file"].removeprefix("'")))  # see report/tables.py
+    names = (folder / "out" / name for name in (face["file"], face["file"].removeprefix("'")))  # see runtime/tables.py
     path = next((path for path in names if path.is_file()), None)
     if path is None:
         return None

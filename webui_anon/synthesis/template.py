@@ -10,7 +10,7 @@ from webui_anon.core.arrays import Array, Image
 from webui_anon.core.geometry import bounds, centre, extent, fill_polygon, resample, similarity, window
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.runtime.shipped import load_arrays
-from webui_anon.synthesis.warp import rasterize
+from webui_anon.synthesis.warp import rasterize, signed_areas
 
 OPENINGS = (Part.RIGHT_EYE, Part.LEFT_EYE, Part.LIPS_INNER)
 
@@ -70,13 +70,13 @@ class Template:
             borderMode=cv2.BORDER_REPLICATE,
         )
         edges = points[self.triangles[:, 1:]] - points[self.triangles[:, :1]]
-        seen = _signed_areas(edges) / landmarks.size**2 / self._frontal_areas
+        seen = signed_areas(edges) / landmarks.size**2 / self._frontal_areas
         in_frame = ((where >= 0) & (where <= np.array(image.shape[1::-1]) - 1)).all(2)
         return texture, (seen.clip(0, 1)[owner] * in_frame * (owner >= 0)).astype(np.float32)
 
     @cached_property
     def _frontal_areas(self) -> Array:
-        return _signed_areas(self.layout[self.triangles[:, 1:]] - self.layout[self.triangles[:, :1]])
+        return signed_areas(self.layout[self.triangles[:, 1:]] - self.layout[self.triangles[:, :1]])
 
     @cached_property
     def _rasters(self) -> dict[int, tuple[Array, Array]]:
@@ -99,10 +99,6 @@ class Template:
         """The mean face's z per texel, and 0 off the face."""
         owner, weights = self._raster(size)
         return np.asarray((weights * self.shape[self.triangles, 2][owner]).sum(2) * (owner >= 0))
-
-
-def _signed_areas(edges: Array) -> Array:
-    return np.asarray(edges[:, 0, 0] * edges[:, 1, 1] - edges[:, 0, 1] * edges[:, 1, 0])
 
 
 @cache

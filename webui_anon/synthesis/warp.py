@@ -18,11 +18,16 @@ def rasterize(triangles: Array, shape: tuple[int, int]) -> Array:
     return owner
 
 
+def signed_areas(edges: Array) -> Array:
+    """Twice the area of each triangle, from its two edges (N, 2, 2) that leave the first corner."""
+    return np.asarray(edges[:, 0, 0] * edges[:, 1, 1] - edges[:, 0, 1] * edges[:, 1, 0])
+
+
 def texture_lookup(points: Array, texels: Array, triangles: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
     """For a mesh at (N, 3) ``points``: the texel that each pixel shows, and which pixels the mesh covers."""
     placed = points[triangles]
     edges = placed[:, 1:, :2] - placed[:, :1, :2]
-    area = edges[:, 0, 0] * edges[:, 1, 1] - edges[:, 0, 1] * edges[:, 1, 0]
+    area = signed_areas(edges)
     # Far triangles first. Slivers are left out: their neighbours' edge pixels cover them.
     order = np.argsort(-placed[:, :, 2].mean(1))
     order = order[np.abs(area[order]) > 0.3]

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.faces import Face
+from webui_anon.core.faces import Face, boxes_of
 from webui_anon.core.geometry import centre, iou, longer_side, region_around, share_inside
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.runtime.threads import ordered_map
@@ -80,10 +80,6 @@ def _is_sure(face: Face) -> bool:
     return face.score >= _SURE_SCORE or face.landmarks is not None
 
 
-def _boxes(faces: list[Face]) -> Array:
-    return np.array([face.box for face in faces]).reshape(-1, 4)
-
-
 def _patches(face: Face, *sketches: Array | None) -> Iterator[Array]:
     for sketch in sketches:
         assert sketch is not None
@@ -126,7 +122,7 @@ class Tracker:
         for face in filter(None, ordered_map(lambda face: self._birth(step, face), fresh)):
             seen.append(face)
             advanced.append((self._reclaimed(face, lost) or self._started(face, step), face))
-        others = _boxes([lead.expected(frame.index) for lead in self._leads])
+        others = boxes_of([lead.expected(frame.index) for lead in self._leads])
         for _ in ordered_map(lambda pair: self._advance(*pair, step, others), advanced):
             pass
         self._recent.append((step, seen))
@@ -166,7 +162,7 @@ class Tracker:
             return {}, found
         from scipy.optimize import linear_sum_assignment  # slow to import, and photos never get here
 
-        overlap = iou(_boxes([lead.expected(frame) for lead in self._leads]), _boxes(found))
+        overlap = iou(boxes_of([lead.expected(frame) for lead in self._leads]), boxes_of(found))
         recency = np.array([1 / (1 + 0.1 * (frame - 1 - lead.last.frame)) for lead in self._leads])
         pairs = zip(*linear_sum_assignment(-overlap * (overlap >= _SAME_IOU) * recency[:, None]), strict=True)
         matched = {self._leads[row]: found[column] for row, column in pairs if overlap[row, column] >= _SAME_IOU}
@@ -175,7 +171,7 @@ class Tracker:
     @staticmethod
     def _is_taken(face: Face, seen: list[Face]) -> bool:
         """Whether a sighting adds nothing: it is one already made, and lies inside that one's cover."""
-        box, boxes = face.box[None], _boxes(seen)
+        box, boxes = face.box[None], boxes_of(seen)
         return bool(((iou(box, boxes) > 0.25) & (share_inside(box, boxes) > 0.6)).any())
 
     def _birth(self, step: Step, face: Face) -> Face | None:
