@@ -16,7 +16,7 @@ import numpy as np
 from tests import assets
 from webui_anon.core.geometry import centre, extent, region_around
 from webui_anon.detect.networks import CenterFace, YuNet, strongest
-from webui_anon.detect.passes import scan, views_of
+from webui_anon.detect.passes import sheets_of
 from webui_anon.mask.shapes import mask_of
 from webui_anon.media.video import VideoClip
 from webui_anon.pipeline.analyze import analyze
@@ -35,9 +35,9 @@ def exhaustive(path, store):
         networks = {"yunet": YuNet(store.read(weights.YUNET)), "centerface": CenterFace(store.read(weights.CENTERFACE))}
 
         def search(frame):
-            views = views_of(frame.pixels)
+            sheets = sheets_of(frame.pixels)
             return {
-                name: strongest(np.vstack([scan(net, v, t, 0.4) for v in views for t in range(4)]))[:, :5].tolist()
+                name: strongest(np.vstack([s.scan(net, t, 0.4) for s in sheets for t in range(4)]))[:, :5].tolist()
                 for name, net in networks.items()
             }
 

@@ -17,7 +17,7 @@ def to_log(image: Image) -> Array:
 
 def from_log(values: Array) -> Array:
     """Back to grey levels, as float32 that is not yet held to 0..255."""
-    return np.asarray(cv2.exp(values) - _BLACK)
+    return np.asarray(np.exp(values) - _BLACK)
 
 
 def to_bytes(values: Array) -> Image:
@@ -25,13 +25,13 @@ def to_bytes(values: Array) -> Image:
 
 
 def brightness(colours: Array) -> Array:
-    return np.asarray(colours @ LUMA)
+    return np.asarray((colours.reshape(-1, 3) @ LUMA).reshape(colours.shape[:-1]))
 
 
 def skin_likeness(colours: Array, skin: Array) -> Array:
     """1 where log colours could be the given skin in other light, falling to 0 for hair, cloth and walls."""
     difference = colours - skin
     level = brightness(difference)
-    tint = np.hypot(difference[..., 0] - level, difference[..., 2] - level)
-    unlike = np.hypot(level / np.where(level < 0, np.float32(0.5), np.float32(0.7)), tint / 0.22)
+    tint = (difference[..., 0] - level) ** 2 + (difference[..., 2] - level) ** 2
+    unlike = np.sqrt(np.maximum(level / 0.7, level / -0.5) ** 2 + tint / 0.22**2)
     return smoothstep((1.25 - unlike) / 0.65)

@@ -13,7 +13,8 @@ Region = tuple[slice, slice]
 
 def bounds(points: Array) -> Array:
     """The box around (N, 2+) points."""
-    return np.concatenate([points[:, :2].min(0), points[:, :2].max(0)])
+    axes = np.ascontiguousarray(points.T[:2])  # NumPy is slow along a short last axis
+    return np.concatenate([axes.min(1), axes.max(1)])
 
 
 def centre(box: Array) -> Array:
@@ -103,7 +104,8 @@ def scale_of(matrix: Array) -> float:
 
 def similarity(source: Array, target: Array) -> Array:
     """The least-squares turn, scale and shift from (N, D) points to others, as a (D, D + 1) map."""
-    source_mean, target_mean = source.mean(0), target.mean(0)
+    evenly = np.full(len(source), 1 / len(source))
+    source_mean, target_mean = evenly @ source, evenly @ target
     centred = source - source_mean
     u, spread, vt = np.linalg.svd((target - target_mean).T @ centred)
     if np.linalg.det(u @ vt) < 0:  # never mirror
@@ -122,15 +124,13 @@ def resample(
     interpolation: int = cv2.INTER_LINEAR,
 ) -> Image:
     """Cut a crop of ``size`` (width, height) through a similarity map, without aliasing when it shrinks."""
-    step = int(scale_of(crop_to_frame) / 1.4 + 0.5)
+    step = 2 ** int(math.log2(max(scale_of(crop_to_frame) / 1.05, 1)))
     if step > 1:
         seen = bounds(transform(crop_to_frame, corners(np.array([0, 0, *size]))))
         region = region_around(seen, step, image.shape)
         rows, columns = (length // step for length in image[region].shape[:2])
         if rows and columns:
-            image = cv2.resize(
-                image[region][: rows * step, : columns * step], (columns, rows), interpolation=cv2.INTER_AREA
-            )
+            image = rescaled(image[region][: rows * step, : columns * step], (columns, rows))
             shift = crop_to_frame[:, 2] - origin(region) - (step - 1) / 2
             crop_to_frame = np.column_stack([crop_to_frame[:, :2], shift]) / step
     return cv2.warpAffine(image, crop_to_frame, size, flags=interpolation | cv2.WARP_INVERSE_MAP, borderMode=border)
@@ -143,6 +143,13 @@ def resize(image: Array, size: tuple[int, int]) -> Array:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_LINEAR)
 
 
+def rescaled(image: Array, size: tuple[int, int]) -> Array:
+    """Nearly ``resize``, and several times as fast: it halves, which OpenCV does best, and interpolates the rest."""
+    while (height := image.shape[0]) >= 2 * size[1] and (width := image.shape[1]) >= 2 * size[0]:
+        image = cv2.resize(image, (width // 2, height // 2))
+    return image if size == image.shape[1::-1] else cv2.resize(image, size)
+
+
 def fill_polygon(points: Array, shape: tuple[int, ...], *, smooth: bool = False) -> Array:
     """A uint8 picture that is 255 inside a polygon, placed to a sixteenth of a pixel."""
     canvas = np.zeros(shape[:2], np.uint8)
@@ -153,5 +160,5 @@ def fill_polygon(points: Array, shape: tuple[int, ...], *, smooth: bool = False)
 
 def smoothstep(values: Array) -> Array:
     """0 below 0, 1 above 1, and a smooth rise between."""
-    clipped = np.clip(values, 0, 1)
+    clipped = np.minimum(np.maximum(values, 0), 1)
     return np.asarray(clipped * clipped * (3 - 2 * clipped))

@@ -103,7 +103,9 @@ class Landmarks:
 
     def at(self, *parts: Part) -> Array:
         """The (x, y, z) middle of one or more parts."""
-        return np.asarray(self.points[[index for part in parts for index in self._indices(part)]].mean(0))
+        indices = [index for part in parts for index in self._indices(part)]
+        chosen = self.points.take(indices, 0)
+        return np.asarray(chosen[0] if len(indices) == 1 else np.add.reduce(chosen) / len(indices))
 
     @property
     def skin(self) -> Array:
@@ -117,7 +119,7 @@ class Landmarks:
         down = self.at(Part.CHIN) - self.at(Part.FOREHEAD)
         down = down - across * (across @ down)
         down = down / np.linalg.norm(down)
-        return np.array([across, down, np.cross(across, down)])
+        return np.array([across, down, across[[1, 2, 0]] * down[[2, 0, 1]] - across[[2, 0, 1]] * down[[1, 2, 0]]])
 
     @cached_property
     def size(self) -> float:
@@ -125,7 +127,7 @@ class Landmarks:
         width = np.linalg.norm(self.at(Part.LEFT_EAR) - self.at(Part.RIGHT_EAR))
         return float(width + np.linalg.norm(self.at(Part.CHIN) - self.at(Part.FOREHEAD))) / 2
 
-    @property
+    @cached_property
     def roll_rad(self) -> float:
         """The turn that stands the face upright. Both axes vote, as a profile shortens the line of the eyes."""
         across, down, _ = self.axes

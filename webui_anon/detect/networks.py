@@ -3,13 +3,17 @@
 A pass returns rows of (x1, y1, x2, y2, score, roll in radians), overlaps removed.
 """
 
+import math
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import Face
 from webui_anon.core.geometry import extent
-from webui_anon.runtime.onnx import OnnxNet, with_free_size
+from webui_anon.runtime.graph import Graph
+from webui_anon.runtime.onnx import picture_net
 
 SCORE, ROLL = 4, 5
 _SAME_FACE_IOU = 0.3
@@ -40,51 +44,57 @@ def _rows(middles: Array, sizes: Array, scores: Array, five_points: Array) -> Ar
     return np.column_stack([middles - sizes / 2, middles + sizes / 2, scores, roll]).astype(np.float32)
 
 
-def _planes(image: Image, channels: tuple[int, int, int]) -> Array:
-    """The picture as a (1, 3, H, W) batch, padded with black to multiples of 32."""
+def _batch(image: Image) -> Array:
+    """The picture, padded with black to multiples of 32."""
     height, width = image.shape[:2]
-    batch = np.empty((1, 3, height + -height % 32, width + -width % 32), np.float32)
-    batch[..., height:, :] = batch[..., width:] = 0
-    planes = cv2.split(image)
-    for target, source in enumerate(channels):
-        batch[0, target, :height, :width] = planes[source]
-    return batch
+    if height % 32 or width % 32:
+        image = cv2.copyMakeBorder(image, 0, -height % 32, 0, -width % 32, cv2.BORDER_CONSTANT)
+    return np.ascontiguousarray(image[None])
 
 
 class YuNet:
     """Fast and sure of itself on faces of about 20 to 300 px."""
 
-    _STRIDES = (8, 16, 32)
+    _LEVELS = ((8, 257), (16, 259), (32, 261))
+    """Each stride, and the first of its heads' nodes. Class, box, objectness and points are six apart."""
 
     def __init__(self, model: bytes) -> None:
-        names = [f"{head}_{stride}" for stride in self._STRIDES for head in ("cls", "obj", "bbox", "kps")]
-        self._net = OnnxNet(with_free_size(model), names)
+        graph, outputs = Graph.read(model), []
+        first = next(iter(graph.nodes))
+        filters, bias = graph.weights(first)
+        graph.nodes[first] = replace(graph.nodes[first], inputs=(graph.input, filters[:, ::-1], bias))  # it knows BGR
+        for _, start in self._LEVELS:
+            heads = range(start, start + 24, 6)
+            mixed = graph.side_by_side(graph.sources(str(start))[0], [str(head) for head in heads])
+            maps = graph.side_by_side(mixed, [str(head + 1) for head in heads], group=16)
+            outputs.append(maps)
+        self._net = picture_net(graph, outputs)
 
     def __call__(self, image: Image, min_score: float) -> Array:
-        batch = _planes(image, (2, 1, 0))
-        outputs = self._net(batch)
-        found = [no_rows()]
-        for level, stride in enumerate(self._STRIDES):
-            kind, objectness, boxes, points = (output[0] for output in outputs[4 * level : 4 * level + 4])
-            squared = (kind * objectness).ravel()
-            hits = np.flatnonzero(squared >= min_score**2)
-            if len(hits):
-                cells = np.column_stack(np.divmod(hits, batch.shape[3] // stride)[::-1])
-                middles, sizes = (cells + boxes[hits, :2]) * stride, np.exp(boxes[hits, 2:]) * stride
-                found.append(_rows(middles, sizes, np.sqrt(squared[hits]), points[hits].reshape(-1, 5, 2)))
-        return strongest(np.vstack(found))
+        found, least = [], math.log(min_score**2 / (1 - min_score**2))
+        for (stride, _), (maps,) in zip(self._LEVELS, self._net(_batch(image)), strict=True):
+            y, x = np.nonzero(np.minimum(maps[0], maps[5]) >= least)
+            if len(y):
+                cells = maps[:, y, x].T
+                scores = ((1 + np.exp(-cells[:, 0])) * (1 + np.exp(-cells[:, 5]))) ** -0.5
+                middles, sizes = (np.column_stack([x, y]) + cells[:, 1:3]) * stride, np.exp(cells[:, 3:5]) * stride
+                found.append(_rows(middles, sizes, scores, cells[:, 6:].reshape(-1, 5, 2))[scores >= min_score])
+        return strongest(np.vstack(found)) if found else no_rows()
 
 
 class CenterFace:
-    """Four times YuNet's cost, and better on small, blurred and partly hidden faces."""
+    """Six times YuNet's cost, and better on small, blurred and partly hidden faces."""
 
     def __init__(self, model: bytes) -> None:
-        self._net = OnnxNet(with_free_size(model), ["537", "538", "539", "540"])
+        graph = Graph.read(model)
+        heads = graph.side_by_side("535", ["536", "538", "539", "540"])
+        self._net = picture_net(graph, [heads])
 
     def __call__(self, image: Image, min_score: float) -> Array:
-        heat, scales, offsets, points = (output[0] for output in self._net(_planes(image, (0, 1, 2))))
-        y, x = np.nonzero(heat[0] >= min_score)
-        sizes = np.exp(scales[::-1, y, x]).T * 4  # every head lists y before x
-        middles = (np.column_stack([x, y]) + offsets[::-1, y, x].T + 0.5) * 4
-        five_points = points[:, y, x].T.reshape(-1, 5, 2)[:, :, ::-1] * sizes[:, None]
-        return strongest(_rows(middles, sizes, heat[0, y, x], five_points))
+        ((maps,),) = self._net(_batch(image))
+        y, x = np.nonzero(maps[0] >= math.log(min_score / (1 - min_score)))
+        cells = maps[:, y, x].T
+        sizes = np.exp(cells[:, 2:0:-1]) * 4  # every head lists y before x
+        middles = (np.column_stack([x, y]) + cells[:, 4:2:-1] + 0.5) * 4
+        five_points = cells[:, 5:].reshape(-1, 5, 2)[:, :, ::-1] * sizes[:, None]
+        return strongest(_rows(middles, sizes, 1 / (1 + np.exp(-cells[:, 0])), five_points))

@@ -14,7 +14,7 @@ from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import Effort, Face
 from webui_anon.core.geometry import centre, extent, iou, longer_side, resample, share_inside, transform, window
 from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet, face_of, no_rows, strongest
-from webui_anon.detect.passes import Network, View, scan, slanted, views_of
+from webui_anon.detect.passes import Network, Sheet, sheets_of, slanted
 from webui_anon.runtime.threads import ordered_map
 
 _YUNET_HINT, _YUNET_FAINT, _YUNET_TINY, _YUNET_SURE = 0.28, 0.38, 0.6, 0.8
@@ -25,7 +25,7 @@ _LARGE_PX = 60  # above this a true face scores well somewhere, and a false patc
 _LOOK_PX, _LOOK_FACE_PX = 96, 44
 _CLEAR_LOOK = 1.2
 _NEAR_MISS = 0.75
-_SLANT_SHARE = 0.25
+_SLANT_SHARE, _CENTERFACE_CLEAR, _UPRIGHT_RAD = 0.25, 0.7, 0.2
 _ALL_TURNS = range(4)
 
 
@@ -49,6 +49,12 @@ def _turns_with_faces(quick: dict[int, Array], votes: dict[int, float], leader: 
     return [turn for turn, rows in quick.items() if votes[turn] > 0.85 * votes[leader] or has_own_face(rows)]
 
 
+def _stand_upright(rows: Array, turn: int) -> bool:
+    """Whether CenterFace has clear faces at this turn, and their eyes and mouths hardly lean."""
+    clear = rows[rows[:, SCORE] >= _CENTERFACE_CLEAR]
+    return bool(len(clear)) and abs(np.median(clear[:, ROLL]) - turn * np.pi / 2) < _UPRIGHT_RAD
+
+
 class FaceFinder:
     def __init__(self, yunet: YuNet, centerface: CenterFace) -> None:
         self._yunet = yunet
@@ -67,8 +73,10 @@ class FaceFinder:
         A routine search that sees no clear face tries CenterFace at its best guess and at ``turn``.
         Detections that narrowly fail their second look are added to ``rejected``.
         """
-        views = views_of(image, areas)
-        quick = self._scan(self._yunet, views, list(_ALL_TURNS), _YUNET_HINT)
+        sheets = sheets_of(image, areas, sudden=effort == "quick")
+        quick = self._scan(self._yunet, sheets, list(_ALL_TURNS), _YUNET_HINT)
+        if effort == "quick" and not any(map(len, quick.values())):
+            return []
         quick_votes = _votes(quick, 6)
         leader = max(quick_votes, key=quick_votes.__getitem__)
         if effort == "quick":
@@ -76,7 +84,7 @@ class FaceFinder:
         else:
             unsure = list(_ALL_TURNS) if effort == "full" else sorted({leader, turn % 4})
             turns = unsure if quick_votes[leader] < _YUNET_SURE**6 else _turns_with_faces(quick, quick_votes, leader)
-            scanned = self._scan(self._centerface, views, turns, _CENTERFACE_HINT)
+            scanned = self._scan(self._centerface, sheets, turns, _CENTERFACE_HINT)
         thorough = {each: rows[rows[:, SCORE] >= _CENTERFACE_FLOOR] for each, rows in scanned.items()}
         thorough_votes = _votes(thorough, 2)
         main = max(thorough, key=lambda turn: quick_votes[turn] + thorough_votes[turn])
@@ -95,12 +103,11 @@ class FaceFinder:
 
         # Faces half-way between two turns show about equally well, and badly, at both.
         opposite, beside = sorted(((main + 1) % 4, (main - 1) % 4), key=quick_votes.__getitem__)
-        if effort == "full" and quick_votes[beside] > max(
-            _SLANT_SHARE * quick_votes[main], 1.5 * quick_votes[opposite]
-        ):
+        split = quick_votes[beside] > max(_SLANT_SHARE * quick_votes[main], 1.5 * quick_votes[opposite])
+        if effort == "full" and split and not _stand_upright(found, main):
             picture, back = slanted(image)
             turn = main if beside == (main + 1) % 4 else beside
-            aslant = back(self._scan(self._centerface, views_of(picture), [turn], _CENTERFACE_TINY)[turn])
+            aslant = back(self._scan(self._centerface, sheets_of(picture), [turn], _CENTERFACE_TINY)[turn])
             aslant = aslant[(extent(aslant).max(1) < _LARGE_PX) | (aslant[:, SCORE] >= _CENTERFACE_SURE)]
             kept = np.vstack([kept, aslant[~_overlaps(aslant, kept)]])
 
@@ -115,7 +122,9 @@ class FaceFinder:
         for index, (rows, least) in enumerate(doubtful):
             # Frame after frame, a hand gets many chances to pass for a face, and a real face many to be clear.
             needed = _CLEAR_LOOK if index and effort != "full" else least
-            fresh = rows[(extent(rows).max(1) >= _TINY_PX) & ~_overlaps(rows, kept)]
+            fresh = rows[(extent(rows).max(1) >= _TINY_PX) & ~_overlaps(rows, kept)] if len(rows) else rows
+            if not len(fresh):
+                continue
             looks = np.array([self.look_near(image, face_of(row))[0] for row in fresh])
             looks = looks + _SMALL_FAVOUR * (extent(fresh).max(1) < _SMALL_PX)
             faint = (fresh[:, SCORE] < _YUNET_FAINT) & (index > 0)
@@ -126,10 +135,10 @@ class FaceFinder:
         return self._faces(kept, image.shape)
 
     @staticmethod
-    def _scan(network: Network, views: list[View], turns: list[int], min_score: float) -> dict[int, Array]:
-        jobs = [(view, turn) for turn in turns for view in views]
-        rows = list(ordered_map(lambda job: scan(network, *job, min_score), jobs))
-        count = len(views)
+    def _scan(network: Network, sheets: list[Sheet], turns: list[int], min_score: float) -> dict[int, Array]:
+        jobs = [(sheet, turn) for turn in turns for sheet in sheets]
+        rows = list(ordered_map(lambda job: job[0].scan(network, job[1], min_score), jobs))
+        count = len(sheets)
         return {turn: strongest(np.vstack(rows[i * count : (i + 1) * count])) for i, turn in enumerate(turns)}
 
     @staticmethod

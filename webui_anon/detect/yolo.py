@@ -11,7 +11,7 @@ from webui_anon.core.arrays import Array, Image
 from webui_anon.core.errors import ModelError
 from webui_anon.core.faces import Face
 from webui_anon.detect.networks import SCORE, face_of, strongest
-from webui_anon.detect.passes import View, scan
+from webui_anon.detect.passes import Sheet, View
 from webui_anon.runtime.extras import require, supplied, torch_for
 
 WEIGHTS = "yolov8n-face.pt"
@@ -52,6 +52,6 @@ class YoloFace:
         return np.column_stack([boxes, scores, np.zeros(len(scores))]).astype(np.float32)
 
     def __call__(self, image: Image) -> list[Face]:
-        view = View(image, np.ones(2), (0, 0), (1, np.inf))
-        rows = strongest(np.vstack([scan(self._upright, view, turn, CONFIDENCE) for turn in range(4)]))
+        sheet = Sheet([View(image, np.ones(2), (0, 0), (1, np.inf))])
+        rows = strongest(np.vstack([sheet.scan(self._upright, turn, CONFIDENCE) for turn in range(4)]))
         return [face_of(row) for row in rows[np.argsort(-rows[:, SCORE])]]

@@ -27,7 +27,7 @@ _SMALLEST_FACE_PX = 20  # below this the network sees a face in one box of twent
 _PRESENT, _CERTAIN = 0.0, 12.0  # the network's "is a face" logit
 _MIN_BOX_IOU = 0.45
 _MOST_PASSES = 5
-_SETTLED = 0.012  # a mesh that moved further, as a share of its size, was badly framed
+_SETTLED, _SETTLED_PX = 0.012, 0.6  # a mesh that moved further, as a share of its size, was badly framed
 _LID_ORDER = [*range(9), *range(15, 8, -1)]  # the network lists both lids from the outer corner; ours is a ring
 _EYES = (
     (Part.RIGHT_EYE, Part.RIGHT_IRIS, Part.RIGHT_EYE_OUTER, Part.RIGHT_EYE_INNER, False),
@@ -86,7 +86,8 @@ class FaceMesh:
         """Refit until the mesh stays put. A start that is turned or off centre takes several passes."""
         for _ in range(_MOST_PASSES):
             fit = self._refit(image, mesh)
-            if fit.presence < -_CERTAIN / 2 or np.abs(fit.mesh.skin - mesh.skin)[:, :2].mean() < _SETTLED * mesh.size:
+            moved = np.abs(fit.mesh.skin - mesh.skin).T[:2].mean()
+            if fit.presence < -_CERTAIN / 2 or moved < max(_SETTLED * mesh.size, _SETTLED_PX):
                 break
             mesh = fit.mesh
         return fit

@@ -1,6 +1,7 @@
 """The only two ways in which a frame's pixels change."""
 
 import cv2
+import numpy as np
 
 from webui_anon.core.arrays import Image
 from webui_anon.core.mask import Mask
@@ -10,7 +11,7 @@ def erase(canvas: Image, mask: Mask) -> None:
     """Fill the mask's opaque part with its mean colour, in place."""
     inside = canvas[mask.region]
     colour = [round(channel) for channel in cv2.mean(inside, mask.solid)[:3]]
-    inside[:] = cv2.add(inside * 0, (*colour, 0), inside.copy(), mask.solid)
+    cv2.copyTo(cv2.repeat(np.array([[colour]], np.uint8), *inside.shape[:2]), mask.solid, inside)
 
 
 def paste(canvas: Image, patch: Image, mask: Mask) -> None:

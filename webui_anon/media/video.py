@@ -8,6 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
@@ -46,9 +47,9 @@ class _Turn:
         return cls(swap, *(-1 if value < 0 else 1 for value in ((b, c) if swap else (d, a))))
 
     def __call__(self, plane: Array) -> Array:
-        if self == _Turn():
-            return plane
-        return np.ascontiguousarray((plane.T if self.swap else plane)[:: self.rows, :: self.columns])
+        plane = cv2.transpose(plane) if self.swap else plane
+        flip = {(-1, 1): 0, (1, -1): 1, (-1, -1): -1}.get((self.rows, self.columns))
+        return plane if flip is None else cv2.flip(plane, flip)
 
 
 class VideoClip:

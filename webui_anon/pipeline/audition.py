@@ -20,8 +20,11 @@ from webui_anon.pipeline.roles import Build, Identity, Role
 from webui_anon.pipeline.samples import Sample
 from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
+from webui_anon.runtime.threads import ordered_map
+from webui_anon.synthesis.appearance import Look
 from webui_anon.synthesis.eyes import eye_trim
 from webui_anon.synthesis.render import shipped_renderer
+from webui_anon.synthesis.views import View
 
 STRICT, LENIENT = 0.2, 0.02
 """The share of strangers of the same age that may be closer to the real face than a result must be.
@@ -70,14 +73,19 @@ class Audition:
 
     def __init__(self, models: Models, samples: Sequence[Sample]) -> None:
         self.models, self.samples = models, samples
-        self.originals = [Original.of(models, sample.scene.original, sample.face) for sample in samples]
+        self.originals = list(ordered_map(lambda each: Original.of(models, each.scene.original, each.face), samples))
+        self._latest: dict[int, tuple[str, Look | None, tuple[View, ...], tuple[Image, Landmarks]]] = {}
 
     def _painted(self, index: int, method: str, role: Role) -> tuple[Image, Landmarks]:
         """A sample as painted, and the mesh of what it then shows."""
         scene, face = self.samples[index].scene, self.samples[index].face
         assert face.landmarks
+        if (latest := self._latest.get(index)) and latest[:3] == (method, role.look, role.views):
+            return latest[3]
         shown = shipped_renderer().reshaped(face.landmarks, role.look) if method == "surrogate" and role.look else None
-        return scene.painted_alone(face, method, role), shown or face.landmarks
+        painted = scene.painted_alone(face, method, role), shown or face.landmarks
+        self._latest[index] = method, role.look, role.views, painted
+        return painted
 
     def _test(self, index: int, method: str, role: Role) -> dict[float, Check]:
         return self.originals[index].test(*self._painted(index, method, role))
@@ -86,14 +94,16 @@ class Audition:
         """The role with its eyes trimmed to read as the real ones, if it then still meets the standard that it met."""
         assert role.look and role.check
         readable = [index for index, original in enumerate(self.originals) if original.mesh.size >= _READABLE_PX]
-        meshes = {index: self.models.mesh.follow(*self._painted(index, "surrogate", role)) for index in readable}
+        meshes = ordered_map(lambda index: self.models.mesh.follow(*self._painted(index, "surrogate", role)), readable)
         pairs = [
-            (Expression.of(self.originals[index].mesh), Expression.of(mesh)) for index, mesh in meshes.items() if mesh
+            (Expression.of(self.originals[index].mesh), Expression.of(mesh))
+            for index, mesh in zip(readable, meshes, strict=True)
+            if mesh
         ]
         if not pairs:
             return role
         better = replace(role, look=replace(role.look, eye_trim=eye_trim(*zip(*pairs, strict=True))))
-        tests = [self._test(index, "surrogate", better) for index in range(len(self.samples))]
+        tests = list(ordered_map(lambda index: self._test(index, "surrogate", better), range(len(self.samples))))
         was_strict = role.check.threshold in (round(original.thresholds[STRICT], 6) for original in self.originals)
         check = _worst([test[STRICT if was_strict else LENIENT] for test in tests])
         return replace(better, check=replace(check, attempts=role.check.attempts)) if check.passed else role
@@ -103,13 +113,27 @@ class Audition:
         checks = [self._test(index, method, role)[LENIENT] for index in range(len(self.samples)) if method != "cover"]
         return _worst(checks) if checks else None
 
+    def _tests_while(self, order: list[int], roles: Sequence[Role], share: float) -> list[dict[float, Check]]:
+        """The samples' tests, or just the first one's if it fails. The hardest sample moves to the front."""
+
+        def test(index: int) -> dict[float, Check]:
+            return self._test(index, "surrogate", roles[index])
+
+        tests = [test(order[0])]
+        if tests[0][share].passed:
+            tests += ordered_map(test, order[1:])
+            order.insert(0, order.pop(int(np.argmin([_margin(each[STRICT]) for each in tests]))))
+        return tests
+
     def first_passing(self, identity: Identity, builds: Sequence[Build], most: int) -> Role:
         """``builds`` holds the real face in each sample. The role has no look if no draw passes."""
         best = None
+        order = list(range(len(builds)))
         for draw in range(most):
             drawn = replace(identity, draw=draw)
             roles = {build: Role(drawn, drawn.look(build)) for build in set(builds)}
-            tests = [self._test(index, "surrogate", roles[build]) for index, build in enumerate(builds)]
+            # Once a draw has met the lenient standard, only a strict pass can change the outcome.
+            tests = self._tests_while(order, [roles[build] for build in builds], STRICT if best and best.look else LENIENT)
             strict, lenient = (_worst([test[share] for test in tests]) for share in (STRICT, LENIENT))
             if strict.passed:
                 best = replace(roles[builds[0]], check=strict)
@@ -122,4 +146,8 @@ class Audition:
 
 
 def _worst(checks: list[Check]) -> Check:
-    return min(checks, key=lambda check: check.distance - check.threshold)
+    return min(checks, key=_margin)
+
+
+def _margin(check: Check) -> float:
+    return check.distance - check.threshold

@@ -3,12 +3,12 @@
 import re
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.geometry import invert, resample, similarity
 from webui_anon.core.landmarks import Landmarks
-from webui_anon.runtime.onnx import OnnxNet
+from webui_anon.runtime.graph import Graph
+from webui_anon.runtime.onnx import picture_net
 
 _CHIP_PX = 150
 _CHIP_POINTS = np.array([[47.4, 46.4], [100.7, 46.4], [74, 75.1], [51, 104], [97.1, 104]])
@@ -38,33 +38,26 @@ class _Tensors:
         return np.frombuffer(self._content, "<f4", count, self._at - 4 * count)
 
 
-def to_onnx(content: bytes) -> bytes:
-    tensors = _Tensors(content)
-    nodes: list[NodeProto] = []
-    constants: list[TensorProto] = []
-
-    def node(kind: str, *inputs: str | Array, **attributes: list[int]) -> str:
-        names = []
-        for entry in inputs:
-            if not isinstance(entry, str):
-                constants.append(numpy_helper.from_array(np.ascontiguousarray(entry), f"c{len(constants)}"))
-            names.append(entry if isinstance(entry, str) else constants[-1].name)
-        nodes.append(helper.make_node(kind, names, [f"n{len(nodes)}"], None, None, None, None, **attributes))
-        return str(nodes[-1].output[0])
+def graph_of(content: bytes) -> Graph:
+    """Its last node is the embedding."""
+    tensors, graph = _Tensors(content), Graph()
+    node = graph.add
 
     def convolve(source: str, channels: int, kernel: int, stride: int) -> str:
         """A convolution with the affine layer after it folded in."""
         values = tensors.after(rb"\x01\x05con_\d")
         gain, shift = tensors.after(rb"\x01\x07affine_").reshape(2, channels)
         filters = values[:-channels].reshape(channels, -1, kernel, kernel) * gain[:, None, None, None]
-        pads = [kernel // 2 if stride == 1 else 0] * 4
-        return node("Conv", source, filters, values[-channels:] * gain + shift, strides=[stride] * 2, pads=pads)
+        bias = values[-channels:] * gain + shift
+        if source == graph.input:  # dlib centres and scales the chip first
+            filters, bias = filters / 256, bias - filters.sum((2, 3)) @ _CHIP_MEAN / 256
+        return node("Conv", source, filters, bias, strides=[stride] * 2, pads=[kernel // 2 if stride == 1 else 0] * 4)
 
     def padded(source: str, channels: int, pixels: int) -> str:
         """dlib adds tensors of unequal size as if the smaller went on in zeros."""
         return node("Pad", source, np.array([0, 0, 0, 0, 0, channels, pixels, pixels], np.int64))
 
-    flow = node("MaxPool", node("Relu", convolve("chip", 32, 7, 2)), kernel_shape=[3, 3], strides=[2, 2])
+    flow = node("MaxPool", node("Relu", convolve(graph.input, 32, 7, 2)), kernel_shape=[3, 3], strides=[2, 2])
     width, side = 32, 35
     for channels, blocks, halves in _STAGES:
         for block in range(blocks):
@@ -76,12 +69,8 @@ def to_onnx(content: bytes) -> bytes:
                 width, side = channels, side // 2
             flow = node("Relu", node("Add", flow, branch))
     pooled = node("Flatten", node("GlobalAveragePool", flow))
-    embedding = node("MatMul", pooled, tensors.after(rb"\x01\x04fc_\d", skip=2).reshape(256, 128))
-    chip = helper.make_tensor_value_info("chip", TensorProto.FLOAT, [1, 3, _CHIP_PX, _CHIP_PX])
-    output = helper.make_tensor_value_info(embedding, TensorProto.FLOAT, [1, 128])
-    graph = helper.make_graph(nodes, "dlib_resnet", [chip], [output], constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
-    return bytes(model.SerializeToString())
+    node("MatMul", pooled, tensors.after(rb"\x01\x04fc_\d", skip=2).reshape(256, 128))
+    return graph
 
 
 def dlib_chip(image: Image, landmarks: Landmarks) -> Image:
@@ -96,8 +85,8 @@ class DlibResNet:
     fixed_threshold = 0.6
 
     def __init__(self, content: bytes) -> None:
-        self._net = OnnxNet(to_onnx(content))
+        graph = graph_of(content)
+        self._net = picture_net(graph, list(graph.nodes)[-1:])
 
     def __call__(self, image: Image, landmarks: Landmarks) -> Array:
-        batch = ((dlib_chip(image, landmarks) - _CHIP_MEAN) / 256).transpose(2, 0, 1)[None]
-        return np.asarray(self._net(np.ascontiguousarray(batch))[0][0])
+        return np.asarray(self._net(dlib_chip(image, landmarks)[None])[0][0])

@@ -8,11 +8,13 @@ import numpy as np
 from webui_anon.core.arrays import Array
 from webui_anon.core.colour import brightness
 from webui_anon.core.faces import AGE_GROUPS, GENDERS, AgeGroup, Gender
+from webui_anon.core.geometry import rescaled
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.runtime.shipped import load_arrays
 from webui_anon.synthesis.lighting import skin_colour
 
 TEXTURE_PX = 192
+_CREASE_PX = (TEXTURE_PX, TEXTURE_PX // 2, TEXTURE_PX // 4)
 _TEXTURE_VARIETY, _SHAPE_VARIETY = 1.33, 1.2
 """A few modes, and a mesh that leans to the mean, show less variety than people have."""
 _IRIS_COLOURS = np.array([[48, 30, 22], [78, 50, 30], [98, 80, 48], [78, 86, 72], [78, 90, 102]], np.float32)
@@ -104,8 +106,8 @@ class Appearance:
         group = group_index(age_group, gender)
         amounts = _plausible(random, len(self.texture_modes)) @ self.texture_scales[group] * _TEXTURE_VARIETY
         tone = np.clip((skin_tone - self.effect_means[-1]) / self.effect_spreads[-1], -2, 1.5)
-        texture = np.einsum("k,khwc->hwc", amounts.astype(np.float32), self.texture_modes, dtype=np.float32)
-        texture += self.texture_means[group] + np.float32(tone) * self.texture_effects[-1]
+        modes, means, effects = self._as_floats
+        texture = np.tensordot(amounts.astype(np.float32), modes, 1) + means[group] + np.float32(tone) * effects
         shape = (
             self.shape_means[group] + _plausible(random, len(self.shape_modes)) * self.shape_spreads * _SHAPE_VARIETY
         )
@@ -116,13 +118,18 @@ class Appearance:
         return Look(mirrored(texture), (change @ self.shape_moves).reshape(-1, 3), iris.astype(np.float32), radius)
 
     @cached_property
-    def _creases(self) -> Array:
-        return mirrored(self.texture_effects[:-1])
+    def _as_floats(self) -> list[Array]:
+        return [each.astype(np.float32) for each in (self.texture_modes, self.texture_means, self.texture_effects[-1])]
 
-    def creases(self, frontal: Array) -> Array:
-        """The folds and shadows that go with a shape's expression, as a texture to add."""
+    @cached_property
+    def _creases(self) -> dict[int, Array]:
+        effects = mirrored(self.texture_effects[:-1])
+        return {size: np.array([rescaled(each, (size, size)) for each in effects]) for size in _CREASE_PX}
+
+    def creases(self, frontal: Array, size: int) -> Array:
+        """The folds and shadows that go with a shape's expression, as a texture to add, of about ``size``."""
         amounts = (expression_of(frontal) - self.effect_means[:-1]) / self.effect_spreads[:-1]
-        return np.tensordot(amounts.clip(-2, 2.5).astype(np.float32), self._creases, 1)
+        return np.tensordot(amounts.clip(-2, 2.5).astype(np.float32), self._creases.get(size, self._creases[TEXTURE_PX]), 1)
 
 
 def _plausible(random: np.random.Generator, count: int) -> Array:

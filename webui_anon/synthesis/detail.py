@@ -47,6 +47,6 @@ def with_grain(drawn: Image, strength: float, anchor: Array) -> Image:
     """Add the picture's grain. It moves with the face, so that it does not flicker."""
     height, width = drawn.shape[:2]
     x, y = -np.round(anchor).astype(int) % 256
-    tile = np.round(_grain() * strength + 128).astype(np.uint8)
+    tile = cv2.convertScaleAbs(_grain(), alpha=strength, beta=128)
     grain = np.tile(tile, ((y + height) // 256 + 1, (x + width) // 256 + 1))[y : y + height, x : x + width]
     return cv2.addWeighted(drawn, 1, cv2.cvtColor(grain, cv2.COLOR_GRAY2RGB), 1, -128)

@@ -21,7 +21,7 @@ from webui_anon.core.geometry import (
     transform,
 )
 from webui_anon.core.landmarks import Landmarks, Part
-from webui_anon.synthesis.warp import blend_into, coverage
+from webui_anon.synthesis.warp import blend_into, coverage, in_colour
 
 MOUTH_SAMPLES = (10, 20)
 """Across and down, over a square as wide as the mouth."""
@@ -44,7 +44,7 @@ def draw_mouth(face: Array, ring: Array, image: Image, real: Landmarks) -> None:
     colours = cv2.warpAffine(smooth, square, face[region].shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
     alpha = cv2.GaussianBlur(coverage(ring, region), (0, 0), max(0.012 * side, 0.4))
     blend_into(face, region, colours * _gaps_between_teeth(colours, ring, region), alpha)
-    face[region] *= 1 - 0.6 * (alpha * (1 - alpha))[..., None]  # the lips' own shadow
+    face[region] *= in_colour(1 - 0.6 * alpha * (1 - alpha))  # the lips' own shadow
 
 
 def _gaps_between_teeth(colours: Image, ring: Array, region: Region) -> Array:
@@ -55,4 +55,4 @@ def _gaps_between_teeth(colours: Image, ring: Array, region: Region) -> Array:
     x = np.arange(region[1].start, region[1].stop, dtype=np.float32)
     across = np.interp(x, np.sort(ring[[0, 15, 10], 0]), [-1, 0, 1])
     gaps = np.cos(np.arcsin(0.9 * across) * 4.2 * np.pi).astype(np.float32) ** 16
-    return np.asarray(1 - 0.2 * (pale * gaps)[..., None])
+    return in_colour(1 - 0.2 * pale * gaps)

@@ -16,7 +16,7 @@ from webui_anon.core.geometry import (
     invert,
     origin,
     resample,
-    resize,
+    rescaled,
     rotation,
     scale_of,
     transform,
@@ -31,7 +31,7 @@ from webui_anon.synthesis.lighting import BLUR, CONTRAST, GRAIN, Lighting, colou
 from webui_anon.synthesis.mouth import draw_mouth
 from webui_anon.synthesis.surroundings import Joint, steps_outside
 from webui_anon.synthesis.template import Template, shipped_template
-from webui_anon.synthesis.warp import texture_lookup
+from webui_anon.synthesis.warp import in_colour, texture_lookup
 
 _COARSE_PX = 80
 """Smooth things (the hairline, colour at the edge) are worked out on a grid of this size."""
@@ -53,7 +53,7 @@ class _Stage:
         upright = bounds(mask.polygon @ turn)
         side = float(extent(upright).max()) + 2 * mask.feather_px + 2
         # Small faces are drawn larger and shrunk; large ones gain nothing beyond the texture's own detail.
-        size = int(np.clip(round(side / _COARSE_PX + 0.2), 2, 2.1 * texture_px // _COARSE_PX)) * _COARSE_PX
+        size = int(np.clip(round(side / _COARSE_PX + 0.2), 2, max(1.5 * texture_px // _COARSE_PX, 5))) * _COARSE_PX
         fine, coarse = (window(turn @ centre(upright), side, roll_rad, (n, n)) for n in (size, _COARSE_PX))
         coarse[:, 2] = transform(fine, np.full(2, (size / _COARSE_PX - 1) / 2))  # as cv2.resize aligns them
         return cls(size, fine, coarse)
@@ -65,10 +65,10 @@ class _Stage:
 def _drawn_inwards(erased: Image, mask: Mask, coarse_polygon: Array, stage: _Stage) -> Image:
     """The mask's region, filled by stretching what lies just outside the opaque part."""
     steps = steps_outside(coarse_polygon, mask.feather_px / scale_of(stage.coarse), _COARSE_PX)
-    sources = mask.cut_from(cv2.transform(steps, stage.coarse[:, :2]), stage.coarse)
-    sources[..., 0] += np.arange(mask.size[0], dtype=np.float32)
-    sources[..., 1] += np.arange(mask.size[1], dtype=np.float32)[:, None]
-    return cv2.remap(erased[mask.region], sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    x, y = (mask.cut_from(axis, stage.coarse) for axis in cv2.split(cv2.transform(steps, stage.coarse[:, :2])))
+    x += np.arange(mask.size[0], dtype=np.float32)
+    y += np.arange(mask.size[1], dtype=np.float32)[:, None]
+    return cv2.remap(erased[mask.region], x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 class Renderer:
@@ -97,8 +97,8 @@ class Renderer:
 
     def shading(self, landmarks: Landmarks, light: Array, size: int) -> Array:
         """What light and expression add to a look's texture in one frame."""
-        creases = resize(self.appearance.creases(self.template.frontal(landmarks.points)), (size, size))
-        return np.asarray(self.lighting.field(light, size) + creases)
+        creases = self.appearance.creases(self.template.frontal(landmarks.points), size)
+        return rescaled(self.lighting.field(light, len(creases)) + creases, (size, size))
 
     def __call__(
         self, original: Image, erased: Image, landmarks: Landmarks, light: Array, mask: Mask, look: Look
@@ -113,13 +113,13 @@ class Renderer:
         grid, shrink = (_COARSE_PX, _COARSE_PX), _COARSE_PX / stage.size
         to_region = stage.coarse - np.column_stack([np.zeros((2, 2)), origin(mask.region)])
         joint = Joint.between(
-            resize(face, grid),
-            resize(covered, grid),
+            rescaled(face, grid),
+            rescaled(covered, grid),
             to_log(resample(outside, to_region, grid)),
             to_log(resample(original, stage.coarse, grid)),
             fill_polygon(polygon, grid) > 0,
             mesh.size * shrink,
-            mesh.at(Part.LEFT_BROW, Part.RIGHT_BROW)[1] * shrink,
+            float(mesh.at(Part.LEFT_BROW, Part.RIGHT_BROW)[1]) * shrink,
         )
         onward = stage.refined(joint.onward)
         own = covered * (1 - (1 - stage.refined(joint.own)) * np.minimum(20 * onward, 1))
@@ -141,17 +141,17 @@ class Renderer:
 
     def _skin(self, real: Landmarks, mesh: Landmarks, light: Array, look: Look, size: int) -> tuple[Array, Array]:
         """The lit texture on the mesh as log colour, and where the mesh is."""
-        texture = look.texture * light[CONTRAST] + self.shading(real, light, len(look.texture))
+        texture = look.texture
+        while len(texture) > max(2.2 * mesh.size, _COARSE_PX):
+            texture = rescaled(texture, (len(texture) // 2,) * 2)
+        texture = cv2.scaleAdd(texture, float(light[CONTRAST]), self.shading(real, light, len(texture)))
         if (colour := colourfulness(light)) < 1:
-            grey = brightness(texture)[..., None]
+            grey = in_colour(brightness(texture))
             texture = grey + (texture - grey) * colour
-        if mesh.size < 0.7 * len(texture):
-            texture = resize(texture, (round(1.3 * mesh.size) + 1,) * 2)
         texels = self.template.texels(len(texture))
         lookup, covered = texture_lookup(mesh.skin, texels, self.template.triangles, (size, size))
-        return cv2.remap(
-            texture, lookup[0], lookup[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-        ), covered.astype(np.float32)
+        skin = cv2.remap(texture, lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return skin, covered.astype(np.float32)
 
 
 @cache

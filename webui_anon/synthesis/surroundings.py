@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.colour import brightness, skin_likeness
+from webui_anon.core.colour import brightness, skin_likeness, to_bytes
 from webui_anon.core.geometry import fill_polygon, smoothstep
-from webui_anon.synthesis.warp import spread
+from webui_anon.synthesis.warp import in_colour, spread
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -25,24 +25,25 @@ def steps_outside(polygon: Array, feather: float, size: int) -> Array:
     solid = fill_polygon(polygon, (size, size))
     signed = cv2.distanceTransform(solid, cv2.DIST_L2, 5) - cv2.distanceTransform(~solid, cv2.DIST_L2, 5)
     smooth = cv2.GaussianBlur(signed, (0, 0), 1.5)
-    inwards = np.dstack([cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)])
-    inwards = inwards / np.sqrt(inwards[..., :1] ** 2 + inwards[..., 1:] ** 2 + 1e-3)
-    depth = np.maximum(cv2.GaussianBlur(signed, (0, 0), 0.8) + feather, 0)
-    reach = 0.6 * feather
-    steps = np.asarray(-inwards * (depth - reach * np.tanh(depth / reach))[..., None], np.float32)
+    outwards = np.array([cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)])
+    outwards /= -np.sqrt(outwards[0] ** 2 + outwards[1] ** 2 + 1e-3)
+    depth = np.maximum(cv2.GaussianBlur(signed, (0, 0), 0.8) + float(feather), 0)
+    reach = 0.6 * float(feather)
+    steps = outwards * (depth - reach * np.tanh(depth / reach))
     # From deep inside, the way out bends, and one straight step falls short.
-    landed = steps + np.dstack(np.meshgrid(*[np.arange(size, dtype=np.float32)] * 2))
-    short = -inwards * np.maximum(depth - 0.75 * feather, 0)[..., None]
-    return steps + cv2.remap(short, landed, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    grid = np.arange(size, dtype=np.float32)
+    short = cv2.merge(list(outwards * np.maximum(depth - 1.25 * reach, 0)))
+    rest = cv2.remap(short, steps[0] + grid, steps[1] + grid[:, None], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.merge(list(steps)) + rest)
 
 
 def _reaching_in(likeness: Array, solid: Array) -> Array:
     """1 where non-skin reaches in unbroken from outside the mask. A mole or a birthmark is an island."""
-    unlike = np.where(solid, 1 - likeness, 1).astype(np.float32)
-    reached: Array = (~solid).astype(np.float32)
+    unlike = to_bytes(255 - 255 * likeness * solid)
+    reached: Array = ~solid * np.uint8(255)
     for _ in range(len(solid) // 4):
         reached = cv2.min(cv2.dilate(reached, _NEIGHBOURS), unlike)
-    return reached
+    return reached * np.float32(1 / 255)
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,14 @@ class Joint:
         """``face``, ``around`` and ``real`` are log colours. ``unit`` is the face's size, ``brow`` a row."""
 
         def blurred(values: Array, share: float) -> Array:
-            return cv2.GaussianBlur(values, (0, 0), max(share * unit, 0.3))
+            sigma = max(share * unit, 0.3)
+            return cv2.GaussianBlur(values, (2 * round(3 * sigma) + 1,) * 2, sigma)
 
         core = cv2.erode(covered, _NEIGHBOURS)
         skin = blurred(spread(face, (core > 0.99).astype(np.float32)), 0.03)
         skin_around = skin_likeness(around, skin)
         beyond = skin_around * ~solid
-        bend = blurred((around - skin) * beyond[..., None], 0.07) / (blurred(beyond, 0.07)[..., None] + 0.04)
+        bend = blurred((around - skin) * in_colour(beyond), 0.07) / in_colour(blurred(beyond, 0.07) + 0.04)
 
         # Above the brows, skin runs as far as the real hairline. Elsewhere it runs on where skin is outside.
         rows = np.arange(len(solid), dtype=np.float32)[:, None]

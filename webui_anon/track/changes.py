@@ -4,19 +4,23 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array
+from webui_anon.core.geometry import rescaled
 
 SKETCH_STEP = 4
 """Pixels per side of a sketch's pixel. Averaging them takes out most sensor and codec noise."""
-_CELL = 3  # sketch pixels: half the smallest face
+_CELL = (4, 4)  # sketch pixels: within the smallest face
 _NOTICEABLE = np.minimum(3 + 0.012 * np.arange(256), 1 + 0.06 * np.arange(256)).astype(np.uint8)
 """Mean change in a cell, by its brightness: in the dark, a whole face may span only a few levels."""
+_EDGE_SHARE = 0.3
+"""Of a place's own contrast: the change that is left of a moving edge when its motion is taken out."""
+_LEAST_FLOW_PX = 32
 _AROUND = np.ones((3, 3), np.uint8)
 _CUT_LIKENESS, _CUT_CHANGE = 0.55, 8
 
 
 def sketch_of(grey: Array) -> Array:
     size = max(grey.shape[1] // SKETCH_STEP, 1), max(grey.shape[0] // SKETCH_STEP, 1)
-    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    return rescaled(grey, size)
 
 
 def _beyond_neighbours(sketch: Array, other: Array) -> Array:
@@ -24,27 +28,43 @@ def _beyond_neighbours(sketch: Array, other: Array) -> Array:
     return cv2.max(cv2.subtract(sketch, cv2.dilate(other, _AROUND)), cv2.subtract(cv2.erode(other, _AROUND), sketch))
 
 
-class Unsearched:
-    """Compares each place with how it looked when last searched, so that slow change adds up too."""
+def _novelty(before: Array, after: Array) -> Array:
+    """Per cell, the change that a shift by one pixel does not explain."""
+    beyond = cv2.max(_beyond_neighbours(before, after), _beyond_neighbours(after, before))
+    return cv2.blur(cv2.addWeighted(beyond, 0.9, cv2.absdiff(before, after), 0.1, 0), _CELL)
 
-    def __init__(self, sketch: Array, *, sway_counts: bool) -> None:
-        """Sway is the same content a few pixels away, as from a hand-held camera. It brings no new face."""
-        self._searched = sketch.copy()
-        self._sway_counts = sway_counts
 
-    def take(self, sketch: Array) -> Array:
-        """The (N, 4) boxes, in frame pixels, that need a search. They then count as searched."""
-        change = cv2.absdiff(sketch, self._searched)
-        if not self._sway_counts:
-            novel = cv2.max(_beyond_neighbours(sketch, self._searched), _beyond_neighbours(self._searched, sketch))
-            change = cv2.addWeighted(novel, 0.85, change, 0.15, 0)
-        changed = cv2.blur(change, (_CELL, _CELL)) > cv2.LUT(sketch, _NOTICEABLE)
-        near = cv2.dilate(changed.view(np.uint8), np.ones((9, 9), np.uint8))
-        np.copyto(self._searched, sketch, where=near > 0)
-        outlines = cv2.findContours(near, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
-        boxes[:, 2:] += boxes[:, :2]
-        return boxes * SKETCH_STEP
+def _carried(before: Array, after: Array) -> Array:
+    """The earlier picture, moved along the optical flow. The flow is too coarse to shape a face out of anything."""
+    height, width = after.shape
+    if min(height, width) < _LEAST_FLOW_PX:
+        return before
+    x, y = cv2.split(cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST).calc(after, before, None))  # type: ignore[call-overload]
+    x += np.arange(width, dtype=np.float32)
+    y += np.arange(height, dtype=np.float32)[:, None]
+    return cv2.remap(before, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def new_in(sketch: Array, searched: Array, least_px: int = 1) -> tuple[Array, Array]:
+    """The (N, 4) boxes, in frame pixels, whose content is not in ``searched``, in place or moved.
+
+    Also what will have been searched once they are. Comparing with that makes slow change add up, and so specks
+    narrower than ``least_px`` of the sketch can wait until they have grown.
+    """
+    contrast = cv2.blur(cv2.absdiff(sketch, cv2.blur(sketch, (5, 5))), (5, 5))
+    least = cv2.max(cv2.LUT(sketch, _NOTICEABLE), cv2.convertScaleAbs(contrast, alpha=_EDGE_SHARE))
+    novelty = _novelty(searched, sketch)
+    if not (novelty > least).any():
+        return np.zeros((0, 4), int), searched
+    carried = _carried(searched, sketch)
+    left = _novelty(carried, sketch)
+    new = (cv2.min(novelty, left) > least).view(np.uint8)
+    new = cv2.morphologyEx(new, cv2.MORPH_OPEN, np.ones((least_px, least_px), np.uint8))
+    outlines = cv2.findContours(new, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    searched = cv2.copyTo(carried, (left < novelty).view(np.uint8), searched.copy())
+    return boxes * SKETCH_STEP, cv2.copyTo(sketch, cv2.dilate(new, np.ones((7, 7), np.uint8)), searched)
 
 
 def likeness(before: Array, after: Array) -> float:

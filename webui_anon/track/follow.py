@@ -25,7 +25,7 @@ _GAP_S = 3.0
 _FARTHEST = 2  # face sizes that a face may move unseen
 _MESH_ALONE_S = 1.0  # how long the mesh may carry a track that no detector confirms
 _STILL = 1.5  # mean grey levels
-_EMBED_EVERY = 3  # frames
+_EMBED_EVERY, _MESH_RETRY_EVERY = 3, 3  # frames
 
 
 class Senses(Protocol):
@@ -62,6 +62,7 @@ class _Lead:
     """Of the frame in which ``last`` was measured."""
     seen_at_s: float
     detected_at_s: float
+    meshed_at: int
     velocity: Array = field(default_factory=lambda: np.zeros(2))
     crowded: bool = False
     stood_alone: bool = False
@@ -71,6 +72,10 @@ class _Lead:
     def is_open(self, frame: int, time_s: float) -> bool:
         """Whether a new sighting would still be joined to this track, and the gap covered."""
         return frame - self.last.frame <= ROUTINE_EVERY or (self.track.sure and time_s - self.seen_at_s <= _GAP_S)
+
+    def is_due_a_mesh(self, frame: int) -> bool:
+        """A fit that fails costs several that work, so a face that keeps refusing one is asked less often."""
+        return abs(frame - self.meshed_at) <= _MESH_RETRY_EVERY or not frame % _MESH_RETRY_EVERY
 
     def expected(self, frame: int) -> Face:
         return self.last.shifted(self.velocity * np.clip(frame - self.last.frame, -5, 5))
@@ -151,7 +156,7 @@ class Tracker:
 
     def _started(self, face: Face, step: Step) -> _Lead:
         now = step.frame.time_s or 0
-        lead = _Lead(Track(sure=_is_sure(face)), face, step.sketch, now, now)
+        lead = _Lead(Track(sure=_is_sure(face)), face, step.sketch, now, now, face.frame)
         self._look_back(lead)
         self.tracks.append(lead.track)
         self._leads.append(lead)
@@ -160,12 +165,13 @@ class Tracker:
     def _match(self, found: list[Face], frame: int) -> tuple[dict[_Lead, Face], list[Face]]:
         if not found or not self._leads:
             return {}, found
-        from scipy.optimize import linear_sum_assignment  # slow to import, and photos never get here
-
         overlap = iou(boxes_of([lead.expected(frame) for lead in self._leads]), boxes_of(found))
-        recency = np.array([1 / (1 + 0.1 * (frame - 1 - lead.last.frame)) for lead in self._leads])
-        pairs = zip(*linear_sum_assignment(-overlap * (overlap >= _SAME_IOU) * recency[:, None]), strict=True)
-        matched = {self._leads[row]: found[column] for row, column in pairs if overlap[row, column] >= _SAME_IOU}
+        recency = np.array([[1 / (1 + 0.1 * (frame - 1 - lead.last.frame))] for lead in self._leads])
+        worth, matched = overlap * (overlap >= _SAME_IOU) * recency, {}
+        while worth.any():
+            row, column = divmod(int(worth.argmax()), len(found))
+            matched[self._leads[row]] = found[column]
+            worth[row] = worth[:, column] = 0
         return matched, [face for face in found if face not in matched.values()]
 
     @staticmethod
@@ -194,6 +200,8 @@ class Tracker:
         if detection is None:
             strength, near = self._senses.look_near(frame.pixels, expected)
             detection = near if strength >= (_FOLLOW_LOOK if lead.track.sure else _WEAK_FOLLOW_LOOK) else None
+        if detection and not lead.is_due_a_mesh(frame.index):
+            return replace(detection, frame=frame.index)
         if detection:
             return self._senses.described(frame.pixels, replace(detection, frame=frame.index), previous)
         if previous and abs((frame.time_s or 0) - lead.detected_at_s) <= _MESH_ALONE_S:
@@ -208,6 +216,8 @@ class Tracker:
         if face.box is not lead.last.box:  # a still face keeps its sketch, so that slow drift adds up
             lead.sketch = step.sketch
         lead.last, lead.seen_at_s = face, step.frame.time_s or 0
+        if face.landmarks:
+            lead.meshed_at = face.frame
         if not face.bridged:
             lead.detected_at_s = lead.seen_at_s
 
