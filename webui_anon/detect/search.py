@@ -148,14 +148,20 @@ class FaceFinder:
         joined = np.vstack([clear, extra])
         return np.vstack([joined, tiny[~_overlaps(tiny, joined)]])
 
-    def look_near(self, image: Image, face: Face) -> tuple[float, Face]:
-        """A second look, upright and at the networks' best size: the sum of their scores, and the face they see."""
+    def look_near(self, image: Image, face: Face, enough: float = 2) -> tuple[float, Face]:
+        """A second look, upright and at the networks' best size: the sum of their scores, and the face they see.
+
+        CenterFace is not asked if YuNet's score is ``enough``.
+        """
         size, scale = (_LOOK_PX, _LOOK_PX), longer_side(face.box) / _LOOK_FACE_PX
         view = window(centre(face.box), scale * _LOOK_PX, face.roll_rad, size)
         crop = resample(image, view, size, border=cv2.BORDER_CONSTANT)
         middle = (_LOOK_PX + _LOOK_FACE_PX * np.array([[-1, -1, 1, 1]])) / 2
-        looks = self._yunet(crop, 0.15), self._centerface(crop, 0.05)
-        best = np.vstack([rows[_overlaps(rows, middle)][:1] for rows in looks])
+        best = no_rows()
+        for network, least in ((self._yunet, 0.15), (self._centerface, 0.05)):
+            if best[:, SCORE].sum() < enough:
+                rows = network(crop, least)
+                best = np.vstack([best, rows[_overlaps(rows, middle)][:1]])
         if not len(best):
             return 0, face
         row = np.average(best, 0, best[:, SCORE])

@@ -48,13 +48,25 @@ def _batch(crop: Image) -> Array:
     return np.multiply(crop[None], np.float32(1 / 255), dtype=np.float32)
 
 
+def completed(with_eyes: Array, above: Array) -> Landmarks:
+    return Landmarks(np.vstack([with_eyes, above]))
+
+
 class FaceMesh:
     def __init__(self, mesh_model: bytes, iris_model: bytes) -> None:
         self._mesh = LiteNet(mesh_model)
         self._iris = LiteNet(iris_model)
 
-    def __call__(self, image: Image, face: Face, previous: Landmarks | None = None) -> Landmarks | None:
-        """The face's mesh, or None unless the network sees a face there that agrees with the detector's box.
+    def __call__(self, image: Image, face: Face) -> Landmarks | None:
+        skin = self.skin_in(image, face)
+        return skin and completed(self.eyes(image, skin), hairline(image, skin))
+
+    def follow(self, image: Image, previous: Landmarks) -> Landmarks | None:
+        skin = self.skin_after(image, previous)
+        return skin and completed(self.eyes(image, skin), hairline(image, skin))
+
+    def skin_in(self, image: Image, face: Face, previous: Landmarks | None = None) -> Landmarks | None:
+        """The face's skin points, or None unless the network sees a face there that agrees with the detector's box.
 
         ``previous``, the mesh a frame earlier, gives a better and cheaper start than the box.
         """
@@ -75,12 +87,12 @@ class FaceMesh:
             needed = max(best.presence if best else _PRESENT, _CERTAIN / 2 if turn else _PRESENT)
             if fit.presence > needed and _agrees(fit, face):
                 best = fit
-        return best and self._completed(image, best.mesh)
+        return best and best.mesh
 
-    def follow(self, image: Image, previous: Landmarks) -> Landmarks | None:
-        """The mesh of a face that no detector sees just now, if the network is certain of it."""
+    def skin_after(self, image: Image, previous: Landmarks) -> Landmarks | None:
+        """The skin points of a face that no detector sees just now, if the network is certain of it."""
         fit = self._followed(image, previous)
-        return self._completed(image, fit.mesh) if fit.presence >= _CERTAIN else None
+        return fit.mesh if fit.presence >= _CERTAIN else None
 
     def _followed(self, image: Image, mesh: Landmarks) -> _Fit:
         """Refit until the mesh stays put. A start that is turned or off centre takes several passes."""
@@ -103,7 +115,8 @@ class FaceMesh:
         upright = bounds(mesh.skin[:, :2] @ turn)
         return self._pass(image, turn @ centre(upright), 1.5 * float(extent(upright).max()), mesh.roll_rad)
 
-    def _completed(self, image: Image, mesh: Landmarks) -> Landmarks:
+    def eyes(self, image: Image, mesh: Landmarks) -> Array:
+        """The skin points with truer lids, and then the irises."""
         points = np.vstack([mesh.skin, np.zeros((10, 3), np.float32)])
         for lids, iris, first, second, mirrored in _EYES:
             start, end = mesh.at(first), mesh.at(second)
@@ -115,4 +128,4 @@ class FaceMesh:
             points[lids.indices, :2] = transform(view, contour.reshape(-1, 3)[_LID_ORDER])
             points[iris.indices, :2] = transform(view, disc.reshape(5, 3))
             points[iris.indices, 2] = points[lids.indices, 2].mean()
-        return Landmarks(np.vstack([points, hairline(image, mesh)]))
+        return points

@@ -14,8 +14,8 @@ from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Edit
 from webui_anon.core.errors import MediaError
 from webui_anon.media.yuv import Sampling, YuvFrame
-from webui_anon.runtime.threads import WORKERS
 
+_THREADS = 4  # on any machine, since an encoder's output depends on it
 _AUDIO_PRIMING_PACKETS = 2  # a decoder needs these before the first sound that it plays
 
 
@@ -90,7 +90,7 @@ def _add_video(output: OutputContainer, layout: Layout, muxer: str, crf: int) ->
     stream.time_base = codec.time_base = layout.time_base
     codec.colorspace, codec.color_primaries, codec.color_trc = layout.colour_tags
     codec.color_range = layout.colour_range
-    codec.thread_count, codec.thread_type = min(WORKERS, 6), "FRAME"
+    codec.thread_count, codec.thread_type = _THREADS, "FRAME"
     if layout.pixel_aspect:
         codec.sample_aspect_ratio = layout.pixel_aspect
     if name == "libx265" and muxer in ("mp4", "mov"):

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -19,10 +19,11 @@ from webui_anon.core.clip import Edit
 from webui_anon.core.errors import MediaError
 from webui_anon.media.encode import Layout, plane_arrays, write_video
 from webui_anon.media.yuv import Sampling, YuvFrame
-from webui_anon.runtime.threads import WORKERS
+from webui_anon.runtime.threads import POOL
 
 MAX_VIDEO_PIXELS = 8192 * 4608
 MAX_HOURS = 24
+_MOST_HELD_BYTES = 100 << 20  # a clip this short is decoded once, not once for each pass
 # Without these, a playlist named like a video would make FFmpeg open other files, or the network.
 SAFE = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,dv,mxf", "protocol_whitelist": "file"}
 _BT709, _FULL_RANGE, _LIMITED_RANGE = 1, 2, 1
@@ -57,6 +58,7 @@ class VideoClip:
 
     def __init__(self, path: Path, *, keep_audio: bool = False, crf: int = 18) -> None:
         self._path, self._keep_audio, self._crf = path, keep_audio, crf
+        self._held: list[YuvFrame] = []
         with self._opened() as container:
             stream = _main_stream(container)
             if stream.width * stream.height > MAX_VIDEO_PIXELS:
@@ -84,6 +86,15 @@ class VideoClip:
             raise MediaError(f"damaged, cut short, or not a picture or video ({error.strerror})") from error
 
     def frames(self) -> Iterator[YuvFrame]:
+        held: list[YuvFrame] = []
+        room = _MOST_HELD_BYTES
+        for frame in self._held or self._frames():
+            room -= sum(plane.nbytes for plane in frame.planes)
+            held = [*held, frame] if room > 0 else []
+            yield replace(frame)  # what a pass works out of a frame is not kept
+        self._held = held
+
+    def _frames(self) -> Iterator[YuvFrame]:
         layout, convert = self.layout, VideoReformatter()
         sampling = layout.sampling
         usual = max(round(1 / (layout.rate * layout.time_base)), 1)
@@ -109,7 +120,7 @@ class VideoClip:
     def _decoded(self) -> Iterator[tuple[av.VideoFrame, int | None]]:
         with self._opened() as container:
             stream = _main_stream(container)
-            stream.codec_context.thread_count, stream.thread_type = min(WORKERS, 4), "AUTO"
+            stream.codec_context.thread_count, stream.thread_type = min(POOL.size, 4), "AUTO"
             # An AVI stores no times, only a slot per frame, and FFmpeg's guesses at them wander with B-frames.
             slots: deque[int | None] = deque()
             avi, count, end = container.format.name == "avi", 0, 0

@@ -15,7 +15,7 @@ from webui_anon.pipeline.models import Models
 from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.runtime.onnx import release_memory
-from webui_anon.runtime.threads import WORKERS, ordered_map
+from webui_anon.runtime.threads import ordered_map, prefetched
 from webui_anon.track.follow import Tracker
 from webui_anon.track.gaps import bridged, steady_meshes
 from webui_anon.track.people import people_in
@@ -72,7 +72,7 @@ def analyze(frames: Iterable[Frame], models: Models, *, as_measured: bool = Fals
         return step, found
 
     tracker, times_s, count, size = Tracker(models), [], 0, (0, 0)
-    for step, found in ordered_map(searched, schedule(frames), WORKERS + 2):
+    for step, found in ordered_map(searched, prefetched(schedule(frames))):
         if len(found) > MAX_FACES:
             raise MediaError(f"more faces in one picture than the limit of {MAX_FACES:,}")
         tracker.add(step, found)

@@ -14,10 +14,14 @@ from webui_anon.detect import yolo
 from webui_anon.detect.networks import CenterFace, YuNet
 from webui_anon.detect.search import FaceFinder
 from webui_anon.landmarks import spiga
-from webui_anon.landmarks.facemesh import FaceMesh
+from webui_anon.landmarks.facemesh import FaceMesh, completed
+from webui_anon.landmarks.hairline import hairline
 from webui_anon.recognize.dlib_resnet import DlibResNet
 from webui_anon.runtime import weights
+from webui_anon.runtime.threads import together
 from webui_anon.synthesis.render import shipped_renderer
+
+_SURE_LOOK = 0.85  # with a mesh to confirm it, a face this clear to YuNet needs no second detector
 
 
 class Models:
@@ -27,9 +31,15 @@ class Models:
         self, store: weights.ModelStore, detector: str = "default", landmarks: str = "mesh", device: str = "cpu"
     ) -> None:
         content = {model: store.read(model) for model in weights.MODEL_FILES}
-        self.finder = FaceFinder(YuNet(content[weights.YUNET]), CenterFace(content[weights.CENTERFACE]))
-        self.mesh = FaceMesh(content[weights.FACE_MESH], content[weights.IRIS])
-        self.embed = DlibResNet(content[weights.DLIB_RESNET])
+        self.embed: DlibResNet
+        self.finder: FaceFinder
+        self.mesh: FaceMesh
+        self.embed, self.finder, self.mesh, _ = together(
+            lambda: DlibResNet(content[weights.DLIB_RESNET]),
+            lambda: FaceFinder(YuNet(content[weights.YUNET]), CenterFace(content[weights.CENTERFACE])),
+            lambda: FaceMesh(content[weights.FACE_MESH], content[weights.IRIS]),
+            shipped_renderer,
+        )
         self._yolo_alone = detector == "yolo"
         self._yolo = self._spiga = None
         if "yolo" in detector:
@@ -56,18 +66,23 @@ class Models:
         ]
 
     def look_near(self, image: Image, face: Face) -> tuple[float, Face]:
-        return self.finder.look_near(image, face)
+        return self.finder.look_near(image, face, enough=_SURE_LOOK if face.landmarks else 2)
 
     def described(self, image: Image, face: Face, previous: Landmarks | None = None, *, alone: bool = False) -> Face:
         """The face with its mesh and light, or without either. ``alone``: only ``previous`` says where it is."""
-        mesh = self.mesh.follow(image, previous) if alone and previous else self.mesh(image, face, previous)
-        if mesh is None:
+        skin = self.mesh.skin_after(image, previous) if alone and previous else self.mesh.skin_in(image, face, previous)
+        if skin is None:
             return replace(face, landmarks=None, light=None)
         if alone and previous:
-            face = replace(face, box=face.box + np.tile((mesh.skin - previous.skin).mean(0)[:2], 2))
+            face = replace(face, box=face.box + np.tile((skin.skin - previous.skin).mean(0)[:2], 2))
+        # A track goes frame by frame, so only within a frame can it use a second core.
+        (above, light), with_eyes = together(
+            lambda: (hairline(image, skin), shipped_renderer().lighting.measure(image, skin)),
+            lambda: self.mesh.eyes(image, skin),
+        )
+        mesh = completed(with_eyes, above)
         if self._spiga:
             mesh = mesh.with_named(self._spiga(image, mesh))
-        light = shipped_renderer().lighting.measure(image, mesh)
         return replace(face, landmarks=mesh, light=light, roll_rad=mesh.roll_rad)
 
     def identity(self, image: Image, landmarks: Landmarks) -> Array:

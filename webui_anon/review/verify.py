@@ -27,7 +27,7 @@ from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.review.finished import Finished, Line
 from webui_anon.runtime.atomic import write_text
-from webui_anon.runtime.threads import WORKERS, ordered_map
+from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.edits import NO_EDITS
 
 Kind = Literal["untouched", "matches", "metadata", "changed", "foreign", "unchecked"]
@@ -126,7 +126,7 @@ def _findings(run: Finished, file: FileResult, models: Models, report: Callable[
         return [face for face in own if _matches(*pair, face, models)]
 
     pairs = zip(open_clip(run.original(file)).frames(), shown("comparing"), strict=False)
-    same = [face for faces in ordered_map(matching, pairs, WORKERS + 2) for face in faces]
+    same = [face for faces in ordered_map(matching, pairs) for face in faces]
     yield from _joined(file, "matches", "a face that still matches its original", same)
 
 

@@ -3,19 +3,42 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-WORKERS = min(max(CORES, 2), 16)  # two at least, so that one can work while another waits for a WebUI
-
 _NAME = "webui-anon"
-_pool = ThreadPoolExecutor(WORKERS, _NAME)
+_END: Any = object()
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.size = 0
+        self.resize(min(CORES, 16))
+
+    def resize(self, size: int) -> None:
+        """The threads that there are finish what they were given, and end."""
+        if size != self.size:
+            self.size, self.executor = size, ThreadPoolExecutor(size, _NAME)
+
+
+POOL = _Pool()
+
+
+@contextmanager
+def more_threads(count: int) -> Iterator[None]:
+    """For work that mostly waits."""
+    POOL.resize(POOL.size + count)
+    try:
+        yield
+    finally:
+        POOL.resize(POOL.size - count)
 
 
 class _Task(Generic[Result]):
@@ -45,9 +68,9 @@ class _Task(Generic[Result]):
 
 
 def ordered_map(
-    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2 * WORKERS
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None
 ) -> Generator[Result, None, None]:
-    """``map`` on the pool, with at most ``ahead`` items in hand.
+    """``map`` on the pool, with at most ``ahead`` items in hand: by default, a few more than it has threads.
 
     Calls may nest: a pool thread that would wait runs its own tasks instead, so nothing deadlocks and
     the number of busy threads never passes the pool's size.
@@ -67,11 +90,32 @@ def ordered_map(
     try:
         for item in items:
             pending.append(_Task(partial(function, item)))
-            _pool.submit(pending[-1].run)
-            if len(pending) >= ahead:
+            POOL.executor.submit(pending[-1].run)
+            if len(pending) >= (ahead or POOL.size + 2):
                 yield next_result()
         while pending:
             yield next_result()
     finally:
         for task in pending:
+            task.drop()
+
+
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    return list(ordered_map(lambda job: job(), jobs, len(jobs)))
+
+
+def prefetched(items: Iterable[Item]) -> Iterator[Item]:
+    """A free thread makes the next item while this one is in use."""
+    take = partial(next, iter(items), _END)
+    item = take()
+    while item is not _END:
+        task = _Task(take)
+        future = task.future
+        assert future is not None
+        POOL.executor.submit(task.run)
+        try:
+            yield item
+            task.run()
+            item = future.result()
+        finally:
             task.drop()
