@@ -67,7 +67,7 @@ def test_landmarks_feed_masks_pose_maps_and_measures(request, landmarks, turn):
 def test_a_recognizer_keeps_a_person_closer_to_themselves_than_to_another(request, models, name):
     if name != "default":
         request.getfixturevalue("deepface_home")
-    judge = models.embed if name == "default" else DeepFaceRecognizer(name, "cpu")
+    judge = models.exact_embed if name == "default" else DeepFaceRecognizer(name, "cpu")
     images = collins(), np.ascontiguousarray(np.rot90(collins()[5:, 9:])), hopper()
     meshes = [meshed(models, image)[0].landmarks for image in images]
     first, *others = (judge(image, mesh) for image, mesh in zip(images, meshes, strict=True))
@@ -75,7 +75,7 @@ def test_a_recognizer_keeps_a_person_closer_to_themselves_than_to_another(reques
     assert same < other / 2
     if name != "ArcFace":  # real weights; and dlib's own network agrees with our conversion of it
         assert same < judge.fixed_threshold < other
-        assert distance(first, models.embed(images[0], meshes[0])) < 0.03
+        assert distance(first, models.exact_embed(images[0], meshes[0])) < 0.03
 
 
 def test_wflw_names_agree_with_the_labelled_faces_and_with_the_mesh(shared, models):

@@ -63,8 +63,8 @@ class Reader:
     def face(self, image: Image, face: Face) -> Reading:
         if face.landmarks is None:
             return Reading(face)
-        own, attributes = self.models.embed(image, face.landmarks), shipped_attributes()
-        embedding = own if self.judge is self.models.embed else self.judge(image, face.landmarks)
+        own, attributes = self.models.exact_embed(image, face.landmarks), shipped_attributes()
+        embedding = own if self.judge is self.models.exact_embed else self.judge(image, face.landmarks)
         years, labels = self.attributes(image, face) if self.attributes else (attributes.age_years(own), {})
         ratio = self.artifacts(image, face.landmarks) if self.artifacts else None
         return Reading(face, embedding, *attributes(own), years, labels, ratio)

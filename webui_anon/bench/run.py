@@ -80,7 +80,7 @@ class Benchmark:
             judge = None if judge == "dlib" else OnnxArcFace(Path(judge))
         attributes = DeepFaceAttributes(device) if self._deepface_attributes else None
         return Reader(
-            models, judge or models.embed, attributes, Pal4Inpaint(Path(self._pal), device) if self._pal else None
+            models, judge or models.exact_embed, attributes, Pal4Inpaint(Path(self._pal), device) if self._pal else None
         )
 
     def pairs(
@@ -137,7 +137,7 @@ class Benchmark:
         rows = _with_units(done, readings)
         judge = reader.judge
         summary = {"format_version": FORMAT_VERSION, "original": self.original.name, "anonymized": anonymized.name}
-        figures = summarize(rows, judge, shipped_strangers() if judge is reader.models.embed else None)
+        figures = summarize(rows, judge, shipped_strangers() if judge is reader.models.exact_embed else None)
         figures["identity"] |= {
             "recognizer": judge.name,
             "judge_selected_results": selecting_recognizer(anonymized) == judge.name,

@@ -14,9 +14,11 @@ from webui_anon.core.faces import Face
 from webui_anon.core.geometry import extent
 from webui_anon.runtime.graph import Graph
 from webui_anon.runtime.onnx import picture_net
+from webui_anon.runtime.shipped import load_arrays
 
 SCORE, ROLL = 4, 5
 _SAME_FACE_IOU = 0.3
+_LIT, _MOST_GAIN = 128, 4
 
 
 def no_rows() -> Array:
@@ -45,7 +47,9 @@ def _rows(middles: Array, sizes: Array, scores: Array, five_points: Array) -> Ar
 
 
 def _batch(image: Image) -> Array:
-    """The picture, padded with black to multiples of 32."""
+    """The picture, padded with black to multiples of 32, and brightened if all of it is dark."""
+    if (peak := cv2.norm(image, cv2.NORM_INF)) < _LIT:
+        image = cv2.convertScaleAbs(image, alpha=_LIT / max(peak, _LIT / _MOST_GAIN))
     height, width = image.shape[:2]
     if height % 32 or width % 32:
         image = cv2.copyMakeBorder(image, 0, -height % 32, 0, -width % 32, cv2.BORDER_CONSTANT)
@@ -88,7 +92,7 @@ class CenterFace:
     def __init__(self, model: bytes) -> None:
         graph = Graph.read(model)
         heads = graph.side_by_side("535", ["536", "538", "539", "540"])
-        self._net = picture_net(graph, [heads])
+        self._net = picture_net(graph, [heads], load_arrays("centerface_ranges"))
 
     def __call__(self, image: Image, min_score: float) -> Array:
         ((maps,),) = self._net(_batch(image))

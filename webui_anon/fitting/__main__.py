@@ -10,6 +10,7 @@ import typer
 from webui_anon.fitting.attributes import fit_attributes
 from webui_anon.fitting.donors import read_donors
 from webui_anon.fitting.mean_faces import fit_mean_faces
+from webui_anon.fitting.ranges import fit_ranges
 from webui_anon.fitting.shape import fit_shapes, fit_template
 from webui_anon.fitting.strangers import fit_strangers
 from webui_anon.fitting.texture import fit_textures
@@ -32,6 +33,7 @@ def fit(
         "appearance": fit_shapes(donors, template) | fit_textures(donors, template),
         "attributes": asdict(attributes),
         "strangers": asdict(fit_strangers(donors, attributes)),
+        **fit_ranges(donors, ModelStore(models)),
     }
     output.mkdir(parents=True, exist_ok=True)
     for name, arrays in fits.items():

@@ -48,6 +48,6 @@ def read_donors(folder: Path, models: Models) -> list[Donor]:
         gender: Gender = "female" if labels[name]["gender"] == "Female" else "male"
         age = labels[name]["age"]
         years = float(np.mean([int(end) for end in age.replace("+", "-79").split("-")])) + 0.5
-        return Donor(image, landmarks, models.embed(image, landmarks), _AGE_GROUPS[age], gender, years)
+        return Donor(image, landmarks, models.exact_embed(image, landmarks), _AGE_GROUPS[age], gender, years)
 
     return [donor for donor in ordered_map(read, sorted(labels)) if donor]

@@ -1,6 +1,7 @@
 """The networks of a run, loaded once, and the questions that the pipeline puts to them."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -40,6 +41,7 @@ class Models:
             lambda: FaceMesh(content[weights.FACE_MESH], content[weights.IRIS]),
             shipped_renderer,
         )
+        self._store = store
         self._yolo_alone = detector == "yolo"
         self._yolo = self._spiga = None
         if "yolo" in detector:
@@ -49,6 +51,11 @@ class Models:
         # Work is spread over our own threads, and more below them would only fight for the cores.
         cv2.setNumThreads(1)
         threadpool_limits(1, "blas")
+
+    @cached_property
+    def exact_embed(self) -> DlibResNet:
+        """For figures that are published or shipped."""
+        return DlibResNet(self._store.read(weights.DLIB_RESNET), exact=True)
 
     def find(
         self,

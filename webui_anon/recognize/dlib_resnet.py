@@ -9,6 +9,7 @@ from webui_anon.core.geometry import invert, resample, similarity
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.runtime.graph import Graph
 from webui_anon.runtime.onnx import picture_net
+from webui_anon.runtime.shipped import load_arrays
 
 _CHIP_PX = 150
 _CHIP_POINTS = np.array([[47.4, 46.4], [100.7, 46.4], [74, 75.1], [51, 104], [97.1, 104]])
@@ -84,9 +85,10 @@ class DlibResNet:
     by_cosine = False
     fixed_threshold = 0.6
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, *, exact: bool = False) -> None:
+        """Unless ``exact``, a CPU works on integers: over twice as fast, with distances off by about 0.01."""
         graph = graph_of(content)
-        self._net = picture_net(graph, list(graph.nodes)[-1:])
+        self._net = picture_net(graph, list(graph.nodes)[-1:], None if exact else load_arrays("dlib_ranges"))
 
     def __call__(self, image: Image, landmarks: Landmarks) -> Array:
         return np.asarray(self._net(dlib_chip(image, landmarks)[None])[0][0])

@@ -22,9 +22,10 @@ def _schema() -> Any:
 
 
 _ONNX = _schema()
-_TYPES = {1: "float32", 2: "uint8", 7: "int64"}
+_TYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64"}
 _CODES = {name: code for code, name in _TYPES.items()}
 _ATTRIBUTES = {1: "f", 2: "i", 3: "s", 7: "ints"}
+_MICROSOFT = ("QLinearAdd", "QLinearAveragePool")
 _KINDS = {float: 1, int: 2, bytes: 3, list: 7}
 
 
@@ -72,6 +73,9 @@ class Graph:
     def sources(self, name: str) -> list[str]:
         return [entry for entry in self.nodes[name].inputs if isinstance(entry, str)]
 
+    def readers(self, name: str) -> list[str]:
+        return [each for each in self.nodes if name in self.sources(each)]
+
     def side_by_side(self, source: str, convolutions: Sequence[str], **changes: Any) -> str:
         """One convolution that does the work of several. A few channels cost as much as sixteen."""
         stacked = (np.concatenate(parts) for parts in zip(*map(self.weights, convolutions), strict=True))
@@ -83,7 +87,7 @@ class Graph:
             "byte_planes": Node("Transpose", ("pixels",), {"perm": [0, 3, 1, 2]}),
             self.input: Node("Cast", ("byte_planes",), {"to": _CODES["float32"]}),
         }
-        model = _ONNX.ModelProto(ir_version=8, opset_import=[{"version": 13}])
+        model = _ONNX.ModelProto(ir_version=8, opset_import=[{"version": 13}, {"domain": "com.microsoft", "version": 1}])
         stored, written = model.graph, {"pixels"}
 
         def write(entry: str | Array) -> str:
@@ -94,8 +98,8 @@ class Graph:
             if entry not in written:
                 written.add(entry)
                 node = nodes[entry]
-                inputs = list(map(write, node.inputs))
-                made = stored.node.add(op_type=node.kind, input=inputs, output=[entry])
+                inputs, domain = list(map(write, node.inputs)), "com.microsoft" * (node.kind in _MICROSOFT)
+                made = stored.node.add(op_type=node.kind, input=inputs, output=[entry], domain=domain)
                 for name, value in node.attributes.items():
                     made.attribute.add(name=name, type=(kind := _KINDS[type(value)]), **{_ATTRIBUTES[kind]: value})
             return entry

@@ -1,7 +1,7 @@
 """Runs ONNX networks, on a GPU if onnxruntime has one. The only importer of onnxruntime."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -12,6 +12,7 @@ import onnxruntime
 
 from webui_anon.core.arrays import Array
 from webui_anon.runtime.graph import Graph
+from webui_anon.runtime.quantize import quantize
 
 CPU = "CPUExecutionProvider"
 _GPUS = {
@@ -49,8 +50,10 @@ class OnnxNet:
 
 
 
-def picture_net(graph: Graph, outputs: Sequence[str]) -> OnnxNet:
-    """Takes uint8 of shape (1, H, W, 3)."""
+def picture_net(graph: Graph, outputs: Sequence[str], ranges: Mapping[str, Array] | None = None) -> OnnxNet:
+    """Takes uint8 of shape (1, H, W, 3). A CPU runs the layers that have ``ranges`` on integers."""
+    if ranges and provider() == CPU:
+        quantize(graph, ranges)
     return OnnxNet(graph.serialized(outputs), provider())
 
 
