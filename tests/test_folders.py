@@ -10,7 +10,7 @@ import pytest
 from tests import clips
 from tests.pictures import collins, hopper
 from webui_anon import ConfigError, Settings
-from webui_anon.methods.inpaint.webui import client_for
+from webui_anon.methods.inpaint.client import clients_for
 from webui_anon.pipeline import analyze
 
 
@@ -76,8 +76,8 @@ def test_plain_http_to_another_host_needs_consent(exposed):
     """Only builds clients: nothing is looked up or contacted."""
     for url in ("http://gpu.invalid:7860", "localhost.invalid", "http://192.0.2.1"):
         with pytest.raises(ConfigError, match="--allow-plain-http"):
-            client_for(Settings(url=url, **exposed))
-        assert client_for(Settings(url=url, allow_plain_http=True, **exposed)).url.startswith("http://")
-        assert client_for(Settings(url=url)).url.startswith("http://")
+            clients_for(Settings(url=url, **exposed))
+        assert clients_for(Settings(url=url, allow_plain_http=True, **exposed))[0].url.startswith("http://")
+        assert clients_for(Settings(url=url))[0].url.startswith("http://")
     for url in ("https://gpu.invalid", "http://localhost:1", "http://127.0.0.1:1", "http://[::1]:1"):
-        assert client_for(Settings(url=url, **exposed)).url == url
+        assert clients_for(Settings(url=url, **exposed))[0].url == url

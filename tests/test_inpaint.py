@@ -11,7 +11,7 @@ import trustme
 from tests.fakes.painting import pixels
 from tests.pictures import SAME_PERSON, changed, collins, hopper, meshed, nearest, pair
 from webui_anon.core.landmarks import Part
-from webui_anon.methods.inpaint import client
+from webui_anon.methods.inpaint import client, servers
 from webui_anon.methods.inpaint import webui as webui_module
 
 
@@ -231,7 +231,7 @@ def test_a_server_that_stops_answering_is_waited_for_once(job, webui, monkeypatc
 
 
 def test_a_server_that_comes_back_is_used_again(job, webui, monkeypatch):
-    monkeypatch.setattr(webui_module, "_REVISIT_S", 0)
+    monkeypatch.setattr(servers, "_LONGEST_PAUSE_S", 0)
     server = webui()
     server.faults.append("stall")
     original = server._queued

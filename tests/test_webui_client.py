@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.pictures import changed, collins, nearest
-from webui_anon.methods.inpaint.webui import client_for
+from webui_anon.methods.inpaint.client import clients_for
 from webui_anon.settings.load import with_environment
 from webui_anon.settings.model import Settings
 
@@ -19,7 +19,7 @@ def url(request, webui):
 
 
 def options_at(url):
-    return client_for(with_environment(Settings(url=url))).call("/sdapi/v1/options")
+    return clients_for(with_environment(Settings(url=url)))[0].call("/sdapi/v1/options")
 
 
 def test_a_face_is_repainted_and_the_server_is_left_as_found(job, url, models):

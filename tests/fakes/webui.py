@@ -82,6 +82,7 @@ class FakeWebUI:
         self.faults, self.always, self.job_s, self.frozen = deque(), None, 0.0, False
         self.generate, self.has_preprocessors = painting.tint, False
         self.calls, self.requests, self.stored_uploads = [], [], 0
+        self.dead = False
         self.waiting = self.most_waiting = 0
         self.state = {"interrupted": False, "skipped": False, "job_timestamp": "0"}
         self._job, self._closing, self._stale_map = threading.Lock(), threading.Event(), None
@@ -97,12 +98,19 @@ class FakeWebUI:
         self._server.shutdown()
         self._server.server_close()
 
+    def die(self, *_, **__):
+        """From now on, hang up on every call."""
+        self.dead = True
+        raise HangUp
+
     def set_option(self, key, value):
         self.options[key] = value
         self.saved.add(key)
 
     def answer(self, method, path, authorization, body):
         self.calls.append((method, path))
+        if self.dead:
+            raise HangUp
         if self.frozen:
             self._closing.wait()
             raise HangUp

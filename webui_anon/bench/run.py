@@ -21,7 +21,7 @@ from webui_anon.bench.summary import summarize
 from webui_anon.core.errors import ConfigError, reason_of
 from webui_anon.core.recognizer import Recognizer
 from webui_anon.pipeline.anonymizer import Anonymizer, PathLike
-from webui_anon.pipeline.results import Progress
+from webui_anon.pipeline.results import Progress, counted
 from webui_anon.pipeline.workfolder import selecting_recognizer, work_folder_of
 from webui_anon.recognize.arcface import OnnxArcFace
 from webui_anon.recognize.deepface import DeepFaceAttributes, DeepFaceRecognizer
@@ -127,11 +127,9 @@ class Benchmark:
                 return {"file": name, "reason": reason_of(error)}
 
         done, failed = [], []
-        on_progress(Progress(None, "files", 0, len(pairs)))
-        for count, result in enumerate(ordered_map(compared, pairs, 64), 1):
+        for result in counted(ordered_map(compared, pairs, 64), len(pairs), on_progress):
             failed += [result] if isinstance(result, dict) else []
             done += [] if isinstance(result, dict) else [result]
-            on_progress(Progress(None, "files", count, len(pairs)))
 
         readings = [self._readings[originals[each.name]] for each in done]
         rows = _with_units(done, readings)

@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from webui_anon.cli.console import DownloadBar, out, plain
-from webui_anon.core.errors import AnonError, ModelError, WebUIError
+from webui_anon.core.errors import AnonError, ModelError
 from webui_anon.runtime.weights import MODEL_FILES, ModelStore
 from webui_anon.settings.load import with_environment
 from webui_anon.settings.model import Settings
@@ -39,6 +39,7 @@ def check_engines(settings: Settings) -> bool:
     """Load every network and search a blank picture."""
     try:
         from webui_anon.pipeline.anonymizer import Anonymizer
+        from webui_anon.runtime.onnx import provider
 
         Anonymizer(settings).models.find(np.zeros((64, 64, 3), np.uint8))
     except ImportError as error:
@@ -47,30 +48,31 @@ def check_engines(settings: Settings) -> bool:
     except AnonError as error:
         _say(False, str(error))
         return False
-    _say(True, "The networks load and run, so CPU methods work.")
+    _say(True, f"The networks load and run, so CPU methods work. The detectors use onnxruntime's {provider()}.")
     return True
 
 
 def check_server(settings: Settings) -> bool:
     """A server that nobody asked for may be absent: the CPU methods need none."""
     from webui_anon.methods.inpaint.payload import load_recipe
-    from webui_anon.methods.inpaint.preflight import preflight
-    from webui_anon.methods.inpaint.webui import client_for
+    from webui_anon.methods.inpaint.servers import Servers
 
     asked = settings.method == "inpaint" or bool(os.environ.get("WEBUI_URL"))
     try:
         settings = with_environment(Settings.model_validate(dict(settings) | {"method": "inpaint"}))
-        out.print(plain(f"WebUI at {settings.url}, for {settings.payload}"))
-        plan = preflight(client_for(settings), load_recipe(settings), settings.model_family)
-    except WebUIError as error:
-        optional = "" if asked else " Only --payload and --url need one."
-        _say(False if asked else None, f"{error}. Start the WebUI with --api, or set --url or WEBUI_URL.{optional}")
-        return not asked
+        out.print(plain(f"WebUI at {', '.join(settings.urls)}, for {settings.payload}"))
+        servers = Servers(settings, load_recipe(settings))
     except AnonError as error:
         _say(False, str(error))
         return False
+    optional = "" if asked else " Only --payload and --url need one."
+    for cause in filter(None, (server.down_because for server in servers.all)):
+        _say(False if asked else None, f"{cause}. Start the WebUI with --api, or set --url or WEBUI_URL.{optional}")
+    if not servers.up():
+        return not asked
+    plan = servers.up()[0].plan
     fields = plan.recipe.fields
-    _say(True, f"Checkpoint {plan.loaded}")
+    _say(True, f"Checkpoint {plan.checkpoints[0]}")
     _say(True, f"Sampler {fields['sampler_name']} {fields.get('scheduler', '')}")
     if refiner := fields.get("refiner_checkpoint"):
         _say(True, f"Refiner {refiner}")
@@ -78,4 +80,4 @@ def check_server(settings: Settings) -> bool:
         _say(True, f"ControlNet {unit.module if unit.model == 'None' else unit.model}")
     for note in plan.recipe.notes:
         _say(None, note)
-    return True
+    return servers.up() == servers.all

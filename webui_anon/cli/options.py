@@ -18,6 +18,7 @@ def _option(name: str) -> inspect.Parameter:
     kind: Any = field.annotation
     kinds = (kind, *get_args(kind)) if len(get_args(kind)) <= 2 or get_origin(kind) is Literal else ()
     kind = next((each for each in kinds if each in (bool, int, float, Path) or get_origin(each) is Literal), str)
+    kind = list[str] if list[str] in get_args(field.annotation) else kind
     flag = "--" + name.replace("_", "-")
     if kind is bool and field.default is not False:
         flag += f"/--no-{flag[2:]}"

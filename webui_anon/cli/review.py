@@ -29,7 +29,7 @@ def verify(output: Output, debug: Debug = False, **flags: Any) -> None:
         if findings:
             out.print(f"Findings: {len(findings)}. `webui-anon review` shows them, and can cover a region.")
         else:
-            out.print("No finding. The detectors are those of the run, so a face that they cannot see is not excluded.")
+            out.print("No finding. A face that the detectors cannot see is not excluded.")
     raise typer.Exit(bool(findings))
 
 

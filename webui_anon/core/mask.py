@@ -67,6 +67,8 @@ class Mask:
         coarse_size = np.maximum(np.round(np.array(self.size) / step), 1).astype(int)
         placed = (self.polygon - origin(self.region) + 0.5) * coarse_size / self.size - 0.5
         outside = cv2.distanceTransform(~fill_polygon(placed, tuple(coarse_size[::-1])), cv2.DIST_L2, 5)
-        fading = cv2.resize(smoothstep(1 - np.minimum(outside, 2 * _FINE_PX) * step / (self.feather_px + 0.5)), self.size)
+        fading = cv2.resize(
+            smoothstep(1 - np.minimum(outside, 2 * _FINE_PX) * step / (self.feather_px + 0.5)), self.size
+        )
         fading[self.solid > 0] = 1
         return fading

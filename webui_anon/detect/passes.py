@@ -126,7 +126,9 @@ class Sheet:
             self._pixels = np.zeros((height, self._starts[-1] - _GUTTER_PX, 3), np.uint8)
             for view, start in zip(views, self._starts, strict=False):
                 self._pixels[: len(view.pixels), start : start + view.pixels.shape[1]] = view.pixels
-        self._facts = np.array([(*view.inner, *view.offset * 2, *view.scale, *view.scale, *view.sizes_px) for view in views])
+        self._facts = np.array(
+            [(*view.inner, *view.offset * 2, *view.scale, *view.scale, *view.sizes_px) for view in views]
+        )
 
     def scan(self, network: Network, turn: int, min_score: float) -> Array:
         """Rows for the faces that stand upright after ``turn`` quarter turns anticlockwise."""

@@ -9,7 +9,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,23 +21,26 @@ from webui_anon.core.errors import ConfigError, MediaError, NoFaceError
 from webui_anon.media.files import MEDIA_SUFFIXES, open_clip
 from webui_anon.media.memory import ArrayClip
 from webui_anon.methods.chriskos.mean_face import MeanFace
-from webui_anon.methods.cpu import cpu_methods
-from webui_anon.methods.inpaint.protocol import Inpainter
+from webui_anon.methods.inpaint.payload import Recipe, load_recipe
+from webui_anon.methods.inpaint.protocol import Inpainter, Sharing
 from webui_anon.pipeline.analyze import Analysis
 from webui_anon.pipeline.clips import ClipJob, Context, planned_requests
 from webui_anon.pipeline.edit_store import EditStore
-from webui_anon.pipeline.files import FileRunner
+from webui_anon.pipeline.errand import Errand, Presence, inpainter_for
+from webui_anon.pipeline.files import FileRunner, remove_emptied_folders
 from webui_anon.pipeline.inputs import Input, list_inputs
 from webui_anon.pipeline.mean_faces import mean_face_for
 from webui_anon.pipeline.models import Models
-from webui_anon.pipeline.results import FileResult, ImageResult, Progress, RunResult
+from webui_anon.pipeline.results import FileResult, ImageResult, Progress, RunResult, counted
 from webui_anon.pipeline.resume import Basis
 from webui_anon.pipeline.roles import seed_for
 from webui_anon.pipeline.scene import Kit
 from webui_anon.pipeline.subjects import Subject, find_subject, folder_of
 from webui_anon.pipeline.workfolder import WorkFolder, provenance, work_folder_of
 from webui_anon.runtime.atomic import remove_partial_files
-from webui_anon.runtime.threads import ordered_map
+from webui_anon.runtime.executors import Job, Threads, executor_for
+from webui_anon.runtime.onnx import CPU, provider
+from webui_anon.runtime.threads import CORES, MOST_THREADS, ordered_map
 from webui_anon.runtime.weights import ModelStore
 from webui_anon.settings.load import with_environment
 from webui_anon.settings.model import PROJECTIONS, Settings
@@ -48,6 +51,7 @@ _REAL_UPLOADS = "Real faces are uploaded to the WebUI (--init original)."
 _THESIS_WARNING = " The thesis profile hides identity poorly: in the thesis, 90% of results still matched the original."
 PathLike = str | os.PathLike[str]
 _FILES_AHEAD = 256  # so that one long video does not leave the other threads without work
+_FILES_PER_WORKER = 24
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Shared:
 
     models: dict[tuple[Any, ...], Models] = field(default_factory=dict)
     analyses: dict[tuple[Any, ...], dict[Path, Analysis]] = field(default_factory=dict)
+    servers: Sharing | None = None
 
 
 class Anonymizer:
@@ -74,6 +79,7 @@ class Anonymizer:
         self.settings = settings = with_environment(settings or Settings())
         self._store = ModelStore(settings.models, download_bar)
         self._back_ends = settings.detector, settings.landmarks, settings.device
+        self._sharing = shared.servers if shared else None
         self._models = shared.models if shared else {}
         self._analyses = shared.analyses.setdefault((*self._back_ends, settings.whole_image), {}) if shared else None
 
@@ -120,10 +126,14 @@ class Anonymizer:
 
         if self.settings.init == "original":
             log.warning(_REAL_UPLOADS + (_THESIS_WARNING if self.settings.profile == "thesis" else ""))
-        with self._inpainter(work) as inpainter, ExitStack() as stack:
+        recipe, workers = self._recipe(), self._workers(todo)
+        with ExitStack() as stack:
+            inpainter = stack.enter_context(self._inpainter(recipe, work))
+            executor = stack.enter_context(executor_for(workers, self.settings.scheduler))
             models, mean_face = self.models, self._mean_face(todo)
             stack.enter_context(private.held())
             try:
+                presence = stack.enter_context(Presence.announced(private.path))
                 remove_partial_files(private.path)
                 edits = EditStore(private).updated(self.settings, todo).by_file()
                 if self.settings.dry_run:
@@ -133,30 +143,37 @@ class Anonymizer:
                     remove_partial_files(target)
                 if mean_face:
                     mean_face.save(work.path / "mean-face.npz")
-                context = Context(
-                    self.settings, models, self._kit(mean_face), inpainter, self._seeded() or private.secret(), report
-                )
+                kit, secret = Kit.of(self.settings, mean_face), self._seeded() or private.secret()
+                context = Context(self.settings, models, kit, inpainter, secret, report, analyses=self._analyses)
                 description = self._description(inpainter)
                 run = work.store_run(description)
                 naming_secret = private.secret() if self.settings.rename else None  # never a seed, which can be guessed
             except OSError as error:
                 raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
-            context = replace(context, analyses=self._analyses)
             if self.settings.identity == "per-folder":
                 context = replace(context, subjects=self._subjects(todo, private, context))
-            basis = Basis.of(self.settings, context.secret, mean_face, description)
+            basis = Basis.of(self.settings, recipe, secret, mean_face, description)
             runner = FileRunner(context, target, work, run, basis, naming_secret, edits)
-            results: list[FileResult] = []
+            job = Job(runner, Errand.of(runner, recipe, mean_face, presence), runner.lost, _FILES_AHEAD)
+            earlier, placed = work.results(), [replace(each, path=each.path.absolute()) for each in todo]
             try:
-                on_progress(Progress(None, "files", 0, len(todo)))
-                for result in ordered_map(runner, todo, _FILES_AHEAD):
-                    results.append(result)
-                    on_progress(Progress(None, "files", len(results), len(todo)))
+                with closing(executor.map(job, placed)) as done:
+                    results = {result.file: result for result in counted(done, len(todo), on_progress)}
             finally:
                 stopped.set()
+                presence.withdraw()
+                if not isinstance(executor, Threads):  # what killed workers left
+                    remove_partial_files(target)
                 work.compile(run, skipped)
-            runner.remove_emptied_folders()
-        return RunResult(target, work.path, results + skipped)
+            if not self.settings.dry_run:
+                remove_emptied_folders(target, earlier)
+        return RunResult(target, work.path, [results[each.name] for each in todo] + skipped)
+
+    def _workers(self, files: list[Input]) -> int:
+        """Threads share one interpreter, and so never fill many cores; but a process takes half a second to start."""
+        settings = self.settings
+        light = self._back_ends == ("default", "mesh", "cpu") and provider() == CPU and settings.method != "inpaint"
+        return settings.workers or (min(CORES, MOST_THREADS, len(files) // _FILES_PER_WORKER) if light else 1)
 
     def image(self, image: Image) -> ImageResult:
         """Anonymize an upright RGB uint8 array. Raises NoFaceError rather than hand back a picture untouched."""
@@ -165,11 +182,11 @@ class Anonymizer:
             raise MediaError(f"An image must be uint8 of shape (H, W, 3), not {image.dtype} of shape {image.shape}.")
         if self.settings.dry_run or self.settings.edits:
             raise ConfigError("A dry run and edits belong to an output folder, so they need run().")
-        with self._inpainter(None) as inpainter:
+        with self._inpainter(self._recipe(), None) as inpainter:
             context = Context(
                 self.settings,
                 self.models,
-                self._kit(self._mean_face([])),
+                Kit.of(self.settings, self._mean_face([])),
                 inpainter,
                 self._seeded() or secrets.token_bytes(32),
             )
@@ -183,8 +200,8 @@ class Anonymizer:
     def _mean_face(self, files: list[Input]) -> MeanFace | None:
         return mean_face_for(files, self.models, self.settings) if self.settings.uses(*PROJECTIONS) else None
 
-    def _kit(self, mean_face: MeanFace | None) -> Kit:
-        return Kit(self.settings.mask, cpu_methods(self.settings, mean_face))
+    def _recipe(self) -> Recipe | None:
+        return load_recipe(self.settings) if self.settings.method == "inpaint" else None
 
     def _subjects(self, files: list[Input], work: WorkFolder, context: Context) -> dict[str, Subject]:
         """A subject is stored once chosen, so that files added to a study later get the same face."""
@@ -206,18 +223,10 @@ class Anonymizer:
         return None if self.settings.seed is None else hashlib.sha256(f"seed {self.settings.seed}".encode()).digest()
 
     @contextmanager
-    def _inpainter(self, work: WorkFolder | None) -> Iterator[Inpainter | None]:
-        if self.settings.method != "inpaint":
-            yield None
-            return
-        from webui_anon.methods.inpaint.webui import DryRun, WebUI  # a CPU run loads no HTTP library
-
-        with closing(
-            DryRun(self.settings, work.path / "requests")
-            if work and self.settings.dry_run
-            else WebUI(self.settings, work.requests_log if work else None)
-        ) as opened:
-            yield opened
+    def _inpainter(self, recipe: Recipe | None, work: WorkFolder | None) -> Iterator[Inpainter | None]:
+        inpainter = inpainter_for(self.settings, recipe, work, self._sharing)
+        with closing(inpainter) if inpainter else nullcontext():
+            yield inpainter
 
     def _description(self, inpainter: Inpainter | None) -> dict[str, Any]:
         recipe = inpainter and asdict(inpainter.recipe) | {

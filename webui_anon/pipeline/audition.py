@@ -133,7 +133,9 @@ class Audition:
             drawn = replace(identity, draw=draw)
             roles = {build: Role(drawn, drawn.look(build)) for build in set(builds)}
             # Once a draw has met the lenient standard, only a strict pass can change the outcome.
-            tests = self._tests_while(order, [roles[build] for build in builds], STRICT if best and best.look else LENIENT)
+            tests = self._tests_while(
+                order, [roles[build] for build in builds], STRICT if best and best.look else LENIENT
+            )
             strict, lenient = (_worst([test[share] for test in tests]) for share in (STRICT, LENIENT))
             if strict.passed:
                 best = replace(roles[builds[0]], check=strict)

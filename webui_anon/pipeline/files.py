@@ -3,10 +3,10 @@
 import logging
 import os
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from webui_anon.core.errors import MediaError, reason_of
@@ -26,6 +26,8 @@ from webui_anon.settings.edits import NO_EDITS, Edits
 
 log = logging.getLogger(__name__)
 
+_NOTHING = Analysis([], [], {}, (0, 0))
+
 
 @dataclass(frozen=True)
 class FileRunner:
@@ -38,7 +40,6 @@ class FileRunner:
     """Set when outputs get neutral names."""
     edits: Mapping[str, Edits]
     """By file."""
-    _withdrawn: list[str] = field(default_factory=list)
 
     def __call__(self, source: Input) -> FileResult:
         settings, subject = self.context.settings, self.context.subjects.get(folder_of(source.name))
@@ -46,7 +47,7 @@ class FileRunner:
         target, basis = self.output / name, digest(self.basis.output, subject and subject.identity)
         edits = self.edits.get(source.name, NO_EDITS)
         result = FileResult(source.name, "failed", source=os.path.abspath(source.path), edits=digest(edits))
-        job, analysis = None, Analysis([], [], {}, (0, 0))
+        job, analysis = None, _NOTHING
 
         def stored(faces: list[FaceResult], **changes: object) -> FileResult:
             counts = dict(Counter(face.status for face in faces))
@@ -116,13 +117,21 @@ class FileRunner:
         """Remove our own earlier output, which must not stand as this run's result. Anything else there stays."""
         if earlier.output and self._is_at(earlier, earlier.output):
             (self.output / earlier.output).unlink()
-            self._withdrawn.append(earlier.output)
 
-    def remove_emptied_folders(self) -> None:
-        """Once all files are done. A folder's name may be a person's, as after a change to ``--rename``."""
-        for folder in sorted({each for name in self._withdrawn for each in Path(name).parents[:-1]}, reverse=True):
-            with suppress(OSError):
-                (self.output / folder).rmdir()
+    def lost(self, source: Input, reason: str) -> FileResult:
+        """For a file that no worker finished."""
+        if earlier := self.work.earlier(source.name):
+            self._withdraw(earlier[0])
+        result = FileResult(source.name, "failed", reason, source=os.path.abspath(source.path))
+        self.work.store(result, [], _NOTHING, run=self.run, basis="")
+        return result
+
+
+def remove_emptied_folders(output: Path, earlier: Iterable[FileResult]) -> None:
+    """Once all files are done. A folder's name may be a person's, as after a change to ``--rename``."""
+    for folder in sorted({each for file in earlier for each in Path(file.output or "").parents[:-1]}, reverse=True):
+        with suppress(OSError):
+            (output / folder).rmdir()
 
 
 def _fingerprint(source: Input) -> tuple[str | None, str | None]:

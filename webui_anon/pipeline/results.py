@@ -1,13 +1,15 @@
 """What became of each face, each file and the run."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.expression import Expression
 from webui_anon.core.faces import Face
 
+Item = TypeVar("Item")
 FaceStatus = Literal["ok", "covered", "fallback", "kept", "failed", "dry_run"]
 FileStatus = Literal["written", "held_back", "failed", "skipped", "dry_run"]
 
@@ -118,3 +120,12 @@ class Progress:
     stage: str
     done: int
     total: int | None
+
+
+def counted(
+    items: Iterable[Item], total: int, report: Callable[[Progress], None], stage: str = "files"
+) -> Iterator[Item]:
+    report(Progress(None, stage, 0, total))
+    for done, item in enumerate(items, 1):
+        yield item
+        report(Progress(None, stage, done, total))

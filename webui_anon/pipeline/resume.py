@@ -6,16 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from webui_anon.methods.chriskos.mean_face import MeanFace
-from webui_anon.methods.inpaint.payload import load_recipe
+from webui_anon.methods.inpaint.payload import Recipe
 from webui_anon.pipeline.results import FileResult
 from webui_anon.settings.edits import Edits
 from webui_anon.settings.model import PROJECTIONS, Settings
 
-_NO_BEARING = (
-    *("url", "timeout", "ca_bundle", "allow_plain_http", "models", "payload", "mean_face"),
-    *("fallback", "attempts", "no_face", "rename", "edits", "clear_edits"),
-)
-"""Settings that say where things are, or that act only on the files that ``stands`` looks at one by one."""
+_NO_BEARING = ("payload", "mean_face", "fallback", "attempts", "no_face", "rename", "edits", "clear_edits")
+"""Files that count by their content, and settings that act only on the files that ``stands`` looks at one by one."""
 
 
 def digest(*parts: Any) -> str:
@@ -31,14 +28,21 @@ class Basis:
     output: str
 
     @classmethod
-    def of(cls, settings: Settings, secret: bytes, mean_face: MeanFace | None, made_by: dict[str, Any]) -> "Basis":
+    def of(
+        cls,
+        settings: Settings,
+        recipe: Recipe | None,
+        secret: bytes,
+        mean_face: MeanFace | None,
+        made_by: dict[str, Any],
+    ) -> "Basis":
         """``made_by`` is the run's description, with its ``versions`` and ``models``."""
         back_ends = settings.detector, settings.landmarks, settings.whole_image
         analysis = digest(made_by["versions"]["webui-anon"], made_by["models"], back_ends)
         # As typed, not as a server completes it: a server that is down must not outdate its good results.
-        recipe = replace(load_recipe(settings), notes=()) if settings.method == "inpaint" else None
+        recipe = recipe and replace(recipe, notes=())
         keyframes = digest(recipe, settings.candidates, settings.identity_check, settings.model_family)
-        chosen = {name: value for name, value in settings.public().items() if name not in _NO_BEARING}
+        chosen = {name: value for name, value in settings.deciding().items() if name not in _NO_BEARING}
         mean = (
             (mean_face.mean.tolist(), mean_face.svdd_radius) if mean_face and settings.method in PROJECTIONS else None
         )

@@ -11,8 +11,11 @@ from webui_anon.core.geometry import Region, longer_side, origin, region_around
 from webui_anon.core.mask import Mask
 from webui_anon.mask.composite import erase, paste
 from webui_anon.mask.shapes import MaskShape, mask_of
+from webui_anon.methods.chriskos.mean_face import MeanFace
+from webui_anon.methods.cpu import cpu_methods
 from webui_anon.methods.job import FaceJob, Method
 from webui_anon.pipeline.roles import Role
+from webui_anon.settings.model import Settings
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Kit:
 
     shape: MaskShape
     methods: Mapping[str, Method]
+
+    @classmethod
+    def of(cls, settings: Settings, mean_face: MeanFace | None) -> "Kit":
+        return cls(settings.mask, cpu_methods(settings, mean_face))
 
 
 @dataclass(frozen=True)

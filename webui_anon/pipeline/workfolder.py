@@ -10,7 +10,7 @@ import os
 import platform
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from itertools import chain, islice
@@ -87,6 +87,25 @@ def _key(name: str) -> str:
     return hashlib.sha256(ascii(name).encode()).hexdigest()[:32]
 
 
+@contextmanager
+def held(folder: Path, inner: Path) -> Iterator[None]:
+    """Make a folder, for its owner only, and one in it; and keep other runs out. The lock ends with the process."""
+    lock = FileLock(folder / "lock", timeout=0)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)
+        inner.mkdir(exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise ConfigError(f"Another run is using {folder}. Wait for it, or choose another output.") from None
+    except OSError as error:
+        raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class WorkFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -103,23 +122,8 @@ class WorkFolder:
         if stored != FORMAT_VERSION:
             raise ConfigError(f"{path} was written by a newer webui-anon (format {stored}). Upgrade to use it.")
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Make the folder, for its owner only, and keep other runs out. The lock ends with the process."""
-        lock = FileLock(self.path / "lock", timeout=0)
-        try:
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.path.chmod(0o700)
-            self._records.mkdir(exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise ConfigError(f"Another run is using {self.path}. Wait for it, or choose another output.") from None
-        except OSError as error:
-            raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def held(self) -> AbstractContextManager[None]:
+        return held(self.path, self._records)
 
     def secret(self) -> bytes:
         """Made on first use. Whoever has it, and a photo, can draw that photo's surrogate again."""

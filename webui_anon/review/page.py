@@ -18,7 +18,7 @@ from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.core.geometry import centre, longer_side, resample, resize, window
 from webui_anon.media.files import open_clip
 from webui_anon.pipeline.edited import is_current
-from webui_anon.pipeline.results import FileResult, Progress
+from webui_anon.pipeline.results import FileResult, Progress, counted
 from webui_anon.report.pages import write_page
 from webui_anon.review.finished import Finished, Line, by_track, spans
 from webui_anon.review.moments import moments_of
@@ -41,11 +41,8 @@ def write_review(output: str | os.PathLike[str], on_progress: Callable[[Progress
         page.unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        files: list[dict[str, Any]] = []
-        on_progress(Progress(None, "files", 0, len(run.files)))
-        for described in ordered_map(lambda each: _described(run, *each, found[each[1].file]), enumerate(run.files)):
-            files.append(described)
-            on_progress(Progress(None, "files", len(files), len(run.files)))
+        described = ordered_map(lambda each: _described(run, *each, found[each[1].file]), enumerate(run.files))
+        files = list(counted(described, len(run.files), on_progress))
         edits = [
             {"kind": kind, "entry": entry.model_dump(), "stale": not is_current(entry, analyses.get(entry.file))}
             for kind, entry in run.edits.entries()

@@ -20,7 +20,7 @@ from webui_anon.media.leftovers import leftovers
 from webui_anon.pipeline.analyze import analyze
 from webui_anon.pipeline.anonymizer import Anonymizer
 from webui_anon.pipeline.models import Models
-from webui_anon.pipeline.results import FileResult, Progress
+from webui_anon.pipeline.results import FileResult, Progress, counted
 from webui_anon.pipeline.resume import digest
 from webui_anon.pipeline.workfolder import FORMAT_VERSION, sha256_of
 from webui_anon.recognize.attributes import shipped_attributes
@@ -75,10 +75,8 @@ def verify(
         there = {path.relative_to(run.output).as_posix() for path in run.output.rglob("*") if not path.is_dir()}
         strays = sorted(there - {file.output for file in written})
         findings = [Finding(name, "foreign", "it is in the output folder, but no run wrote it") for name in strays]
-        on_progress(Progress(None, "files", 0, len(written)))
-        for done, found in enumerate(ordered_map(checked, written), 1):
+        for found in counted(ordered_map(checked, written, 64), len(written), on_progress):
             findings += found
-            on_progress(Progress(None, "files", done, len(written)))
         stored = {
             "checked": {file.file: file.output_sha256 for file in written},
             "findings": list(map(asdict, findings)),

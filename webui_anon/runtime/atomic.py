@@ -28,7 +28,7 @@ def atomic_path(target: Path) -> Iterator[Path]:
 def remove_partial_files(folder: Path) -> None:
     """What a killed process left. Nothing else may be writing below ``folder``."""
     for path in folder.rglob(f"{PARTIAL_PREFIX}*"):
-        path.unlink()
+        path.unlink(missing_ok=True)
 
 
 def make_folder(folder: Path) -> None:

@@ -87,7 +87,9 @@ class Graph:
             "byte_planes": Node("Transpose", ("pixels",), {"perm": [0, 3, 1, 2]}),
             self.input: Node("Cast", ("byte_planes",), {"to": _CODES["float32"]}),
         }
-        model = _ONNX.ModelProto(ir_version=8, opset_import=[{"version": 13}, {"domain": "com.microsoft", "version": 1}])
+        model = _ONNX.ModelProto(
+            ir_version=8, opset_import=[{"version": 13}, {"domain": "com.microsoft", "version": 1}]
+        )
         stored, written = model.graph, {"pixels"}
 
         def write(entry: str | Array) -> str:

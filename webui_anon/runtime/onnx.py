@@ -49,7 +49,6 @@ class OnnxNet:
         return list(self._session.run(None, {self._input: batch}, options))
 
 
-
 def picture_net(graph: Graph, outputs: Sequence[str], ranges: Mapping[str, Array] | None = None) -> OnnxNet:
     """Takes uint8 of shape (1, H, W, 3). A CPU runs the layers that have ``ranges`` on integers."""
     if ranges and provider() == CPU:

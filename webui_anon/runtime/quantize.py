@@ -73,7 +73,9 @@ def quantize(graph: Graph, ranges: Mapping[str, Array]) -> None:
     layers, plain = layers_after(graph, start), Graph(graph.input, dict(graph.nodes))
     convolutions = {name for name in layers.values() if graph.nodes[name].kind == "Conv"}
     scales, zero = _grid(ranges[start], apart=False)
-    known = {start: _Bytes(graph.add("QuantizeLinear", start, scales.reshape(()), zero), scales, zero, ranges[start][1])}
+    known = {
+        start: _Bytes(graph.add("QuantizeLinear", start, scales.reshape(()), zero), scales, zero, ranges[start][1])
+    }
     for result, name in layers.items():
         node, sources = graph.nodes[name], [known[each] for each in plain.sources(name)]
         apart = name in convolutions and convolutions >= set(plain.readers(result))

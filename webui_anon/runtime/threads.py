@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MOST_THREADS = 16
 _NAME = "webui-anon"
 _END: Any = object()
 
@@ -20,7 +21,7 @@ _END: Any = object()
 class _Pool:
     def __init__(self) -> None:
         self.size = 0
-        self.resize(min(CORES, 16))
+        self.resize(min(CORES, MOST_THREADS))
 
     def resize(self, size: int) -> None:
         """The threads that there are finish what they were given, and end."""

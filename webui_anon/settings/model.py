@@ -1,7 +1,10 @@
 """Each setting's name, type, range, default and help. Flags, ``--set`` and the manifest all come from here."""
 
 import difflib
+import os
+import re
 from collections.abc import Iterable
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import unquote, urlsplit
@@ -15,7 +18,7 @@ DEFAULT_PAYLOAD = "base.json"
 PaperMethod = Literal["svd-did", "svd-sdid", "pdid-o", "pdid-m"]
 CpuMethod = Literal["surrogate", "cover", "blur", "pixelate", PaperMethod]
 PAPER_METHODS, PROJECTIONS = get_args(PaperMethod), ("pdid-o", "pdid-m")
-PAPER, BACK_ENDS = "SVD and projection methods", "The thesis's back ends"
+PAPER, BACK_ENDS, SCALE = "SVD and projection methods", "The thesis's back ends", "Cores and clusters"
 THESIS_MODELS = {"detector": "yolo", "landmarks": "spiga"}
 _THESIS = {"mask": "plain-hull", "identity_check": False, **THESIS_MODELS}
 _THESIS_WEBUI = {
@@ -81,6 +84,13 @@ class Settings(BaseModel):
         None, "A folder of model files, in place of downloads. Also WEBUI_ANON_MODELS.", metavar="DIR"
     )
 
+    workers: int | None = _setting(
+        None, "Processes to spread files over. Default: one per core for many files, else 1.", SCALE, ge=1, le=256
+    )
+    scheduler: str | None = _setting(
+        None, "A Dask scheduler whose workers see the same folders. Needs the extra dask.", SCALE, metavar="ADDRESS"
+    )
+
     audio: Literal["drop", "keep"] = _setting("drop", "Voices identify people, so audio is dropped unless kept.", VIDEO)
     crf: int = _setting(17, "Video quality: lower is better and larger, and 0 is lossless.", VIDEO, ge=0, le=51)
     video_mode: Literal["keyframes", "every-frame"] = _setting(
@@ -125,7 +135,14 @@ class Settings(BaseModel):
         SERVER,
         metavar="FILE",
     )
-    url: str | None = _setting(None, f"The WebUI's address. Else WEBUI_URL, else {DEFAULT_URL}.", SERVER, metavar="URL")
+    url: str | list[str] | None = _setting(
+        None,
+        f"The WebUI's address; repeat it for one per GPU. Else WEBUI_URL, else {DEFAULT_URL}.",
+        SERVER,
+        metavar="URL",
+    )
+    url_auth: dict[str, SecretStr] = Field(default_factory=dict)
+    """The credentials that were in an address. They go to that server alone, and outrank ``auth``."""
     auth: SecretStr | None = _setting(
         None,
         "The WebUI's --api-auth. Better set WEBUI_AUTH, which other users cannot see.",
@@ -195,7 +212,9 @@ class Settings(BaseModel):
     def _consistent(self) -> Self:
         if self.padding is not None and self.padding_coefficient is not None:
             raise ConfigError("Give --padding or --padding-coefficient, not both.")
-        if self.auth and ":" not in self.auth.get_secret_value():
+        if self.workers and self.scheduler:
+            raise ConfigError("Give --workers or --scheduler, not both: a cluster brings its own workers.")
+        if any(":" not in each.get_secret_value() for each in (self.auth, *self.url_auth.values()) if each):
             raise ConfigError("The WebUI's credentials must be USER:PASSWORD.")
         if self.whole_image and self.method not in PAPER_METHODS:
             raise ConfigError(f"--whole-image needs one of the methods {', '.join(PAPER_METHODS)}.")
@@ -213,9 +232,24 @@ class Settings(BaseModel):
         """Whether the method, or a fallback that can come into play, is one of these."""
         return self.method in methods or (self.method == "inpaint" and self.fallback in methods)
 
+    @property
+    def urls(self) -> list[str]:
+        return [self.url or DEFAULT_URL] if not isinstance(self.url, list) else self.url
+
+    def for_a_worker(self) -> Self:
+        """Its current folder is another, and it spreads the work no further."""
+        paths = {name: path.absolute() for name, path in self if isinstance(path, Path)}
+        payload = {"payload": os.path.abspath(self.payload)} if self.payload and os.path.isfile(self.payload) else {}
+        return self.model_copy(update={**paths, **payload, "workers": 1, "scheduler": None})
+
     def public(self) -> dict[str, Any]:
-        """The settings as JSON, without credentials."""
-        return self.model_dump(mode="json", exclude={"auth"})
+        """The settings as JSON, without credentials, and without how the work is spread."""
+        return self.model_dump(mode="json", exclude={"auth", "url_auth", "workers", "scheduler"})
+
+    def deciding(self) -> dict[str, Any]:
+        """``public``, without what only says where things are, or how long to wait for them."""
+        places = "url", "timeout", "ca_bundle", "allow_plain_http", "models"
+        return {name: value for name, value in self.public().items() if name not in places}
 
 
 def group_of(name: str) -> str | None:
@@ -251,6 +285,19 @@ def split_url(url: str) -> tuple[str, str | None]:
     return f"{parts.scheme}://{host}{path}", unquote(credentials) or None
 
 
+def _listed(text: str) -> list[str]:
+    """Addresses apart by commas or spaces. A password may hold those, so beside one each needs its scheme."""
+    return re.split(r"[,\s]+(?=https?://)" if "@" in text else r"[,\s]+", text.strip(", \t\r\n"))
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def _implied(given: dict[str, Any]) -> dict[str, Any]:
     if given.get("profile") == "thesis":
         given = _THESIS | (_THESIS_WEBUI if given.get("method", "inpaint") == "inpaint" else {}) | given
@@ -258,7 +305,11 @@ def _implied(given: dict[str, Any]) -> dict[str, Any]:
         given["payload"] = str(given["payload"])
     if given.get("payload") is not None or given.get("url") is not None:
         given.setdefault("method", "inpaint")
-    if isinstance(given.get("url"), str):
-        given["url"], credentials = split_url(given["url"])
-        given["auth"] = credentials or given.get("auth")
+    if isinstance(given.get("url"), str | list | tuple):
+        typed = [given["url"]] if isinstance(given["url"], str) else map(str, given["url"])
+        servers = dict(split_url(url) for text in typed for url in _listed(text))
+        if not servers:
+            raise ConfigError(f"Give at least one address of a WebUI, such as {DEFAULT_URL}.")
+        given["url"] = list(servers) if len(servers) > 1 else next(iter(servers))
+        given["url_auth"] = given.get("url_auth", {}) | {url: auth for url, auth in servers.items() if auth}
     return given

@@ -3,28 +3,30 @@
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from webui_anon.bench.run import Benchmark
-from webui_anon.core.errors import AnonError, ConfigError, WebUIError
+from webui_anon.core.errors import ConfigError
 from webui_anon.methods.inpaint.payload import CHECKPOINT, Recipe, load_recipe
-from webui_anon.methods.inpaint.preflight import preflight
-from webui_anon.methods.inpaint.webui import client_for
+from webui_anon.methods.inpaint.servers import Servers
 from webui_anon.pipeline.anonymizer import Anonymizer, Shared
+from webui_anon.pipeline.errand import Presence
 from webui_anon.pipeline.inputs import Input, list_inputs
-from webui_anon.pipeline.results import Progress
-from webui_anon.pipeline.workfolder import provenance, sha256_of
-from webui_anon.runtime.atomic import make_folder, write_text
+from webui_anon.pipeline.results import Progress, counted
+from webui_anon.pipeline.workfolder import held, provenance, sha256_of
+from webui_anon.runtime.executors import Job, executor_for
 from webui_anon.settings.model import Settings
 from webui_anon.sweep.points import Point
 from webui_anon.sweep.results import write_results
+from webui_anon.sweep.runner import PointRunner, Task, failed
 
 log = logging.getLogger(__name__)
-
-FORMAT_VERSION = 1
 
 
 def _checked_recipes(points: list[Point]) -> list[Recipe | None]:
@@ -35,11 +37,9 @@ def _checked_recipes(points: list[Point]) -> list[Recipe | None]:
         try:
             recipes.append(recipe := load_recipe(settings) if settings.method == "inpaint" else None)
             if recipe and not down:
-                preflight(client_for(settings), recipe, settings.model_family)
+                down = not Servers(settings, recipe).up()
         except ConfigError as error:
             raise ConfigError(f"At {point.label}: {error}") from None
-        except WebUIError:
-            down = True
     return recipes
 
 
@@ -64,7 +64,7 @@ class Sweep:
             self.folder.resolve()
         ):
             raise ConfigError(f"The sweep's folder {self.folder} and its input must not lie in one another.")
-        inputs = [each for each in list_inputs([self.source]) if not each.skipped_because]
+        inputs = [each for each in list_inputs([self.source.absolute()]) if not each.skipped_because]
         recipes = _checked_recipes(self.points)
         shared = Shared()
         anonymizers = [
@@ -72,10 +72,8 @@ class Sweep:
         ]
         for each in anonymizers:
             each.models  # noqa: B018  # a missing model is found now, not hours in
-        benchmark = Benchmark(self.source, anonymizer=anonymizers[0], **self.judges)
+        benchmark = Benchmark(self.source.absolute(), anonymizer=anonymizers[0], **self.judges)
         benchmark.reader  # noqa: B018
-        make_folder(self.folder)
-        self.folder.chmod(0o700)
 
         context = [
             repr(self.judges),
@@ -87,14 +85,12 @@ class Sweep:
         ]
         todo = {place: index for index, place in enumerate(places) if not (place / "point.json").exists()}
         self._announce([anonymizers[index] for index in todo.values()], inputs)
-        outcomes = {}
         # Points that share checkpoints run one after another, since a load takes longer than a face.
-        for done, (place, index) in enumerate(sorted(todo.items(), key=lambda entry: _checkpoints(recipes[entry[1]]))):
-            self.on_progress(Progress(None, "points", done, len(todo)))
-            outcomes[place] = self._run_point(self.points[index], anonymizers[index], benchmark, place)
+        order = sorted(todo.values(), key=lambda index: _checkpoints(recipes[index]))
+        outcomes = self._run([(self.points[index], places[index]) for index in order], benchmark, shared)
         results = [
             {"label": point.label, "values": point.values, "folder": place.relative_to(self.folder).as_posix()}
-            | (outcomes.get(place) or json.loads((place / "point.json").read_bytes()))
+            | (outcomes.get(place.absolute()) or json.loads((place / "point.json").read_bytes()))
             for point, place in zip(self.points, places, strict=True)
         ]
         write_results(self.folder, results)
@@ -102,31 +98,30 @@ class Sweep:
 
     def _place(self, settings: Settings, recipe: Recipe | None, context: list[Any]) -> Path:
         """Named for all that decides a point's result. The server's address and patience are not among that."""
-        what = {
-            key: value
-            for key, value in settings.public().items()
-            if key not in ("url", "timeout", "ca_bundle", "models", "allow_plain_http")
-        }
-        digest = hashlib.sha256(json.dumps([what, repr(recipe), context], sort_keys=True).encode()).hexdigest()
+        digest = hashlib.sha256(
+            json.dumps([settings.deciding(), repr(recipe), context], sort_keys=True).encode()
+        ).hexdigest()
         return self.folder / "points" / digest[:12]
 
     def _announce(self, anonymizers: list[Anonymizer], inputs: list[Input]) -> None:
         requests = sum(each.planned_requests(inputs) for each in anonymizers)
         log.info(f"{len(anonymizers)} of {len(self.points)} points to run, with {requests} requests to the WebUI.")
 
-    def _run_point(self, point: Point, anonymizer: Anonymizer, benchmark: Benchmark, place: Path) -> dict[str, Any]:
-        outcome: dict[str, Any] = {"format_version": FORMAT_VERSION, "requests": 0}
-        try:
-            run = anonymizer.run(self.source, place / "out")
-            outcome["requests"] = sum(file.requests for file in run.files)
-            failures = [f"{file.file}: {file.reason}" for file in run.with_status("failed")]
-            summary = None if failures else benchmark.compare(run.output, place / "bench").summary
-            failures += [f"{each['file']}: {each['reason']}" for each in summary["files"]["failed"]] if summary else []
-        except AnonError as error:
-            failures, summary = [str(error)], None
-        if failures:
-            log.warning(f"{point.label} failed. {failures[0]}")
-            return outcome | {"status": "failed", "reason": failures[0], "summary": None}
-        outcome |= {"status": "ok", "reason": None, "summary": summary}
-        write_text(place / "point.json", json.dumps(outcome))
-        return outcome
+    def _run(self, tasks: list[Task], benchmark: Benchmark, shared: Shared) -> dict[Path, dict[str, Any]]:
+        """Workers take whole points, so that measuring is spread too."""
+        base = self.points[0].settings
+        tasks = [(replace(point, settings=point.settings.for_a_worker()), place.absolute()) for point, place in tasks]
+        judges = {name: Path(value).absolute() if _is_file(value) else value for name, value in self.judges.items()}
+        with (
+            executor_for(base.workers or 1, base.scheduler) as executor,
+            held(self.folder, self.folder / "points"),
+            Presence.announced(self.folder) as presence,
+        ):
+            elsewhere = partial(PointRunner.in_worker, self.source.absolute(), base.for_a_worker(), judges, presence)
+            job = Job(PointRunner(benchmark, shared, presence), elsewhere, failed, 1)
+            with closing(executor.map(job, tasks)) as outcomes:
+                return dict(counted(outcomes, len(tasks), self.on_progress, "points"))
+
+
+def _is_file(value: object) -> bool:
+    return isinstance(value, str | Path) and os.path.isfile(value)

@@ -129,7 +129,9 @@ class Appearance:
     def creases(self, frontal: Array, size: int) -> Array:
         """The folds and shadows that go with a shape's expression, as a texture to add, of about ``size``."""
         amounts = (expression_of(frontal) - self.effect_means[:-1]) / self.effect_spreads[:-1]
-        return np.tensordot(amounts.clip(-2, 2.5).astype(np.float32), self._creases.get(size, self._creases[TEXTURE_PX]), 1)
+        return np.tensordot(
+            amounts.clip(-2, 2.5).astype(np.float32), self._creases.get(size, self._creases[TEXTURE_PX]), 1
+        )
 
 
 def _plausible(random: np.random.Generator, count: int) -> Array:

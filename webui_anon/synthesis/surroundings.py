@@ -25,7 +25,7 @@ def steps_outside(polygon: Array, feather: float, size: int) -> Array:
     solid = fill_polygon(polygon, (size, size))
     signed = cv2.distanceTransform(solid, cv2.DIST_L2, 5) - cv2.distanceTransform(~solid, cv2.DIST_L2, 5)
     smooth = cv2.GaussianBlur(signed, (0, 0), 1.5)
-    outwards = np.array([cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)])
+    outwards: Array = np.array([cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)])
     outwards /= -np.sqrt(outwards[0] ** 2 + outwards[1] ** 2 + 1e-3)
     depth = np.maximum(cv2.GaussianBlur(signed, (0, 0), 0.8) + float(feather), 0)
     reach = 0.6 * float(feather)

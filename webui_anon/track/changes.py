@@ -58,8 +58,9 @@ def new_in(sketch: Array, searched: Array, least_px: int = 1) -> tuple[Array, Ar
         return np.zeros((0, 4), int), searched
     carried = _carried(searched, sketch)
     left = _novelty(carried, sketch)
-    new = (cv2.min(novelty, left) > least).view(np.uint8)
-    new = cv2.morphologyEx(new, cv2.MORPH_OPEN, np.ones((least_px, least_px), np.uint8))
+    new = cv2.morphologyEx(
+        (cv2.min(novelty, left) > least).view(np.uint8), cv2.MORPH_OPEN, np.ones((least_px, least_px), np.uint8)
+    )
     outlines = cv2.findContours(new, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
     boxes[:, 2:] += boxes[:, :2]

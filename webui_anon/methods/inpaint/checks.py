@@ -61,7 +61,7 @@ def _check_settings(info: dict[str, Any], plan: Plan) -> None:
     if plan.checkpoint and not {info.get("sd_model_name"), info.get("sd_model_hash")} & checkpoint_names(
         plan.checkpoint
     ):
-        raise WebUIError(f"the server used the checkpoint '{info.get('sd_model_name')}', not '{plan.loaded}'")
+        raise WebUIError(f"the server used the checkpoint '{info.get('sd_model_name')}', not '{plan.checkpoints[0]}'")
     if info["sampler_name"] != fields["sampler_name"]:
         raise WebUIError(f"the server used the sampler '{info['sampler_name']}', not '{fields['sampler_name']}'")
     schedule = fields.get("scheduler", "Automatic")

@@ -10,6 +10,7 @@ from typing import Any
 import requests
 
 from webui_anon.core.errors import ConfigError, WebUIError
+from webui_anon.settings.model import DEFAULT_URL, Settings, is_loopback
 
 _CONNECT_S, _ANSWER_S = 3.05, 10
 _HEARTBEAT_S = 5
@@ -36,7 +37,6 @@ class Client:
         self._auth = tuple(part.encode() for part in auth.split(":", 1)) if auth else None
         self._verify = str(ca_bundle) if ca_bundle else True
         self._timeout_s = timeout_s
-        self._one_job = threading.Lock()
 
     def call(self, path: str, body: Any = None, *, timeout_s: float = _ANSWER_S) -> Any:
         """GET, or POST a body, and return the JSON of the reply."""
@@ -80,22 +80,12 @@ class Client:
             return not error.retry
         return True
 
-    def img2img(self, request: dict[str, Any], gate: threading.Event) -> tuple[Any, Any] | None:
+    def img2img(self, request: dict[str, Any], gate: threading.Event) -> tuple[Any, Any]:
         """The reply, and the server's state just after it, which alone shows an interrupt.
 
-        A WebUI runs one job at a time and the next wipes that state, so requests take turns. One that has
-        waited for its turn is not sent if ``gate`` has closed meanwhile, and returns None.
+        Clearing ``gate`` ends the wait.
         """
-        with self._one_job:
-            if not gate.is_set():
-                return None
-            try:
-                reply = self._watched(request, gate)
-            except UnreachableError as error:
-                if not error.retry:
-                    gate.clear()
-                raise
-            return reply, self.optional(_PROGRESS)
+        return self._watched(request, gate), self.optional(_PROGRESS)
 
     def _watched(self, request: dict[str, Any], gate: threading.Event) -> Any:
         """A job sends nothing until it ends, but a live server answers other calls meanwhile."""
@@ -115,6 +105,20 @@ class Client:
             if missed >= 3 or not gate.is_set():
                 raise UnreachableError(f"{self.url} stopped answering during a job")
         return outcome.result()
+
+
+def clients_for(settings: Settings) -> list[Client]:
+    clients = []
+    for url in settings.urls:
+        secret = settings.url_auth.get(url, settings.auth)
+        exposed = "real faces (--init original)" if settings.init == "original" else secret and "your credentials"
+        if exposed and not settings.allow_plain_http and url.startswith("http:") and not is_loopback(url):
+            raise ConfigError(
+                f"Plain HTTP to {url} would show {exposed} to the network. Use HTTPS; or a tunnel, "
+                f"`ssh -N -L 7860:127.0.0.1:7860 HOST` with --url {DEFAULT_URL}; or consent with --allow-plain-http."
+            )
+        clients.append(Client(url, secret.get_secret_value() if secret else None, settings.ca_bundle, settings.timeout))
+    return clients
 
 
 def _root_cause(error: BaseException) -> str:

@@ -30,7 +30,8 @@ class Plan:
     recipe: Recipe
     checkpoint: dict[str, Any] | None = None
     """The server's entry for the checkpoint that was asked for, if one was."""
-    loaded: str = ""
+    checkpoints: tuple[str, ...] = ()
+    """The titles of what will paint: the checkpoint, and any refiner."""
     builtin_controlnet: bool = False
     options_before: dict[str, Any] = field(default_factory=dict)
     """The server's values of the options that requests override."""
@@ -82,7 +83,8 @@ def _plan(client: Client, recipe: Recipe, family: str) -> Plan:
     if checkpoint:
         overrides[CHECKPOINT] = _stable_name(checkpoint)
     if refiner:
-        fields["refiner_checkpoint"] = _stable_name(_checkpoint(refiner, listed, "refiner"))
+        refiner = _checkpoint(refiner, listed, "refiner")
+        fields["refiner_checkpoint"] = _stable_name(refiner)
         if options.get("sd_checkpoints_limit") == 1:
             notes.append(
                 "With a refiner this server loads two checkpoints per face. Set its sd_checkpoints_limit to 2."
@@ -94,7 +96,16 @@ def _plan(client: Client, recipe: Recipe, family: str) -> Plan:
     if family == "auto":
         family = "sdxl" if _is_sdxl(loaded) else "sd15"
     units, builtin = _controlnet(client, recipe.units, family, loaded) if recipe.units else ((), False)
-    return Plan(replace(recipe, fields=fields, units=units, notes=tuple(notes)), checkpoint, loaded, builtin, before)
+    titles = (loaded, refiner["title"]) if refiner else (loaded,)
+    return Plan(replace(recipe, fields=fields, units=units, notes=tuple(notes)), checkpoint, titles, builtin, before)
+
+
+def same_checkpoint(one: str, other: str) -> bool:
+    """Of two titles: by their hashes if both have one yet, else by their files' names."""
+    (name, _, digest), (other_name, _, other_digest) = one.partition(" ["), other.partition(" [")
+    if digest and other_digest:
+        return digest == other_digest
+    return PureWindowsPath(name).name == PureWindowsPath(other_name).name
 
 
 def _is_sdxl(name: str) -> bool:
