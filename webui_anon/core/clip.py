@@ -28,6 +28,9 @@ class Frame(Protocol):
     def grey(self) -> Array:
         """Upright uint8 brightness, which may be much cheaper than ``pixels``."""
 
+    def set_aside(self) -> None:
+        """Free what can be worked out again."""
+
 
 @dataclass(frozen=True)
 class Edit:

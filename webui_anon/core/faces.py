@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -50,6 +50,13 @@ def prominence(face: Face, frame_size: tuple[int, ...]) -> float:
     """High for a large face near the middle of the frame."""
     size = longer_side(face.box)
     return size / (1 + 3 * float(np.linalg.norm(centre(face.box) - np.array(frame_size) / 2)) / size)
+
+
+class Areas(NamedTuple):
+    """Where to search a picture, as (N, 4) boxes that a face must touch."""
+
+    small_faces: Array
+    large_faces: Array
 
 
 Effort = Literal["quick", "routine", "full"]

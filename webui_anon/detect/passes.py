@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
+from webui_anon.core.faces import Areas
 from webui_anon.core.geometry import centre, extent, resample, rescaled, transform, window
 from webui_anon.detect.networks import ROLL, SCORE
 
@@ -84,11 +85,10 @@ def _tiles(level: Image, scale: Array, sizes_px: tuple[float, float], areas: Arr
                 yield View(level[top:bottom, left:right], scale, (left, top), sizes_px, inner)
 
 
-def views_of(image: Image, areas: Array | None = None, *, sudden: bool = False) -> list[View]:
+def views_of(image: Image, areas: Areas | None = None) -> list[View]:
     """Tiles at full size, then at ever smaller scales, so that each face is in range in at least one.
 
-    With (N, 4) ``areas``, only what is needed to find the faces that touch them or, if they came into view all of
-    a ``sudden``, that could have made them.
+    With ``areas``, only what is needed to find the faces that touch them.
     """
     full = np.array(image.shape[1::-1])
 
@@ -96,19 +96,15 @@ def views_of(image: Image, areas: Array | None = None, *, sudden: bool = False) 
         size = np.maximum(np.round(full / factor), 1).astype(int)
         return rescaled(source, (int(size[0]), int(size[1]))), full / size
 
-    def telling(factor: float) -> Array | None:
-        return areas[extent(areas).max(1) >= _SMALLEST_PX / 3 * factor] if sudden and areas is not None else areas
-
-    views = list(_tiles(image, np.ones(2), (0, _LARGEST_PX), areas))
+    small, large = areas or (None, None)
+    views = list(_tiles(image, np.ones(2), (0, _LARGEST_PX), small))
     level, factor = image, _LEVEL_STEP
     while full.max() / factor > 1.5 * _OVERVIEW_PX:
         level, scale = shrunk(level, factor)
-        views += _tiles(level, scale, (_SMALLEST_PX, _LARGEST_PX), telling(factor))
+        views += _tiles(level, scale, (_SMALLEST_PX, _LARGEST_PX), large)
         factor *= _LEVEL_STEP
     # Sized by the area, so that a square close-up shrinks further than a wide frame.
     last = max(math.sqrt(full.prod()) / (0.75 * _OVERVIEW_PX), full.max() / (2 * _OVERVIEW_PX))
-    if (left := telling(last)) is not None and not len(left):
-        return views
     level, scale = shrunk(level, last)
     border = _OVERVIEW_BORDER_PX
     framed = cv2.copyMakeBorder(level, border, border, border, border, cv2.BORDER_CONSTANT, value=(114, 114, 114))
@@ -148,11 +144,11 @@ class Sheet:
         return rows[whole & (sizes >= facts[:, 12]) & (sizes <= facts[:, 13])]
 
 
-def sheets_of(image: Image, areas: Array | None = None, *, sudden: bool = False) -> list[Sheet]:
+def sheets_of(image: Image, areas: Areas | None = None) -> list[Sheet]:
     """``views_of``, with the snippets that areas give in rows of about one height."""
     rows: list[list[View]] = []
     alone = []
-    for view in sorted(views_of(image, areas, sudden=sudden), key=lambda view: -len(view.pixels)):
+    for view in sorted(views_of(image, areas), key=lambda view: -len(view.pixels)):
         if areas is None or max(view.pixels.shape) > _SNIPPET_PX:
             alone.append([view])
         elif rows and len(view.pixels) > len(rows[-1][0].pixels) - 32 and len(rows[-1]) < 16:

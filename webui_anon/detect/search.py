@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.faces import Effort, Face
+from webui_anon.core.faces import Areas, Effort, Face
 from webui_anon.core.geometry import centre, extent, iou, longer_side, resample, share_inside, transform, window
 from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet, face_of, no_rows, strongest
 from webui_anon.detect.passes import Network, Sheet, sheets_of, slanted
@@ -23,7 +23,7 @@ _TINY_PX = 17  # below this, weak boxes are mostly noise and a second look adds 
 _SMALL_PX, _SMALL_FAVOUR = 30, 0.15  # a small face scores less, and a small false patch does little harm
 _LARGE_PX = 60  # above this a true face scores well somewhere, and a false patch spoils the picture
 _LOOK_PX, _LOOK_FACE_PX = 96, 44
-_CLEAR_LOOK = 1.2
+_CLEAR_LOOK, _ROAMING_IOU = 1.2, 0.08
 _NEAR_MISS = 0.75
 _SLANT_SHARE, _CENTERFACE_CLEAR, _UPRIGHT_RAD = 0.25, 0.7, 0.2
 _ALL_TURNS = range(4)
@@ -64,16 +64,16 @@ class FaceFinder:
         self,
         image: Image,
         effort: Effort = "full",
-        areas: Array | None = None,
+        areas: Areas | None = None,
         turn: int = 0,
         rejected: list[Face] | None = None,
     ) -> list[Face]:
-        """Every face, or every face that touches (N, 4) ``areas``, from left to right.
+        """Every face, or every face that touches ``areas``, from left to right.
 
         A routine search that sees no clear face tries CenterFace at its best guess and at ``turn``.
         Detections that narrowly fail their second look are added to ``rejected``.
         """
-        sheets = sheets_of(image, areas, sudden=effort == "quick")
+        sheets = sheets_of(image, areas)
         quick = self._scan(self._yunet, sheets, list(_ALL_TURNS), _YUNET_HINT)
         if effort == "quick" and not any(map(len, quick.values())):
             return []
@@ -148,10 +148,10 @@ class FaceFinder:
         joined = np.vstack([clear, extra])
         return np.vstack([joined, tiny[~_overlaps(tiny, joined)]])
 
-    def look_near(self, image: Image, face: Face, enough: float = 2) -> tuple[float, Face]:
+    def look_near(self, image: Image, face: Face, enough: float = 2, *, roams: bool = False) -> tuple[float, Face]:
         """A second look, upright and at the networks' best size: the sum of their scores, and the face they see.
 
-        CenterFace is not asked if YuNet's score is ``enough``.
+        CenterFace is not asked if YuNet's score is ``enough``. A face that ``roams`` may have left most of its box.
         """
         size, scale = (_LOOK_PX, _LOOK_PX), longer_side(face.box) / _LOOK_FACE_PX
         view = window(centre(face.box), scale * _LOOK_PX, face.roll_rad, size)
@@ -161,7 +161,10 @@ class FaceFinder:
         for network, least in ((self._yunet, 0.15), (self._centerface, 0.05)):
             if best[:, SCORE].sum() < enough:
                 rows = network(crop, least)
-                best = np.vstack([best, rows[_overlaps(rows, middle)][:1]])
+                overlap = iou(rows, best if roams and len(best) else middle)[:, 0]
+                fits = overlap > (_ROAMING_IOU if roams and not len(best) else 0.3)
+                worth = (rows[:, SCORE] * np.minimum(0.7 + overlap, 1))[fits]
+                best = np.vstack([best, rows[fits][np.argsort(-worth)[:1]]])
         if not len(best):
             return 0, face
         row = np.average(best, 0, best[:, SCORE])

@@ -43,6 +43,9 @@ class Page:
     def grey(self) -> Array:
         return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
 
+    def set_aside(self) -> None:
+        self.__dict__.pop("pixels", None)
+
     def edited(self, edit: Edit) -> tuple[Array, Array]:
         """The samples with the edit's masked pixels put in, and which pixels those are."""
         samples, touched = self.samples.copy(), np.zeros(self.samples.shape[:2], bool)

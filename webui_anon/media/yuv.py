@@ -1,6 +1,6 @@
 """Video frames stay in their own YUV samples; only masked pixels make the trip through RGB and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -49,6 +49,7 @@ class YuvFrame:
     planes: list[Array]
     """Upright Y, U and V. They may be the decoder's own memory."""
     sampling: Sampling
+    _pixels: Image | None = field(default=None, init=False)
 
     def _eight_bits(self, plane: Array) -> Array:
         return plane if self.sampling.bits == 8 else cv2.convertScaleAbs(plane, alpha=0.25)
@@ -62,11 +63,14 @@ class YuvFrame:
     @property
     def pixels(self) -> Image:
         # Not a cached_property: before Python 3.12 that holds one lock for all frames.
-        if "_pixels" not in self.__dict__:
+        if (pixels := self._pixels) is None:
             luma = self.grey
             chroma = [cv2.resize(self._eight_bits(plane), luma.shape[::-1]) for plane in self.planes[1:]]
-            self._pixels: Image = cv2.transform(cv2.merge([luma, *chroma]), self.sampling.to_rgb)
-        return self._pixels
+            pixels = self._pixels = cv2.transform(cv2.merge([luma, *chroma]), self.sampling.to_rgb)
+        return pixels
+
+    def set_aside(self) -> None:
+        self._pixels = None
 
     def apply(self, edit: Edit, planes: list[Array]) -> None:
         """Put an edit's masked pixels into a copy of this frame's planes."""

@@ -64,7 +64,7 @@ def analyze(frames: Iterable[Frame], models: Models, *, as_measured: bool = Fals
     rejected: list[Face] = []
 
     def searched(step: Step) -> tuple[Step, list[Face]]:
-        if step.areas is not None and not len(step.areas):
+        if step.areas is not None and not any(map(len, step.areas)):
             return step, []
         near_misses: list[Face] = []
         found = models.find(step.frame.pixels, step.effort, step.areas, step.frame.index // ROUTINE_EVERY, near_misses)

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.faces import Effort, Face, boxes_of
+from webui_anon.core.faces import Areas, Effort, Face, boxes_of
 from webui_anon.core.geometry import iou
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.detect import yolo
@@ -61,7 +61,7 @@ class Models:
         self,
         image: Image,
         effort: Effort = "full",
-        areas: Array | None = None,
+        areas: Areas | None = None,
         turn: int = 0,
         rejected: list[Face] | None = None,
     ) -> list[Face]:
@@ -72,8 +72,8 @@ class Models:
             face for face in (self._yolo(image) if self._yolo else ()) if not (iou(face.box[None], known) > 0.3).any()
         ]
 
-    def look_near(self, image: Image, face: Face) -> tuple[float, Face]:
-        return self.finder.look_near(image, face, enough=_SURE_LOOK if face.landmarks else 2)
+    def look_near(self, image: Image, face: Face, *, roams: bool = False) -> tuple[float, Face]:
+        return self.finder.look_near(image, face, _SURE_LOOK if face.landmarks else 2, roams=roams)
 
     def described(self, image: Image, face: Face, previous: Landmarks | None = None, *, alone: bool = False) -> Face:
         """The face with its mesh and light, or without either. ``alone``: only ``previous`` says where it is."""

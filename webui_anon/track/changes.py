@@ -8,7 +8,7 @@ from webui_anon.core.geometry import rescaled
 
 SKETCH_STEP = 4
 """Pixels per side of a sketch's pixel. Averaging them takes out most sensor and codec noise."""
-_CELL = (4, 4)  # sketch pixels: within the smallest face
+_SMALL_CELL, _CELL = (3, 3), (4, 4)  # sketch pixels: within the smallest face
 _NOTICEABLE = np.minimum(3 + 0.012 * np.arange(256), 1 + 0.06 * np.arange(256)).astype(np.uint8)
 """Mean change in a cell, by its brightness: in the dark, a whole face may span only a few levels."""
 _EDGE_SHARE = 0.3
@@ -28,10 +28,36 @@ def _beyond_neighbours(sketch: Array, other: Array) -> Array:
     return cv2.max(cv2.subtract(sketch, cv2.dilate(other, _AROUND)), cv2.subtract(cv2.erode(other, _AROUND), sketch))
 
 
-def _novelty(before: Array, after: Array) -> Array:
+def _novelty(before: Array, after: Array, cell: tuple[int, int] = _CELL) -> Array:
     """Per cell, the change that a shift by one pixel does not explain."""
     beyond = cv2.max(_beyond_neighbours(before, after), _beyond_neighbours(after, before))
-    return cv2.blur(cv2.addWeighted(beyond, 0.9, cv2.absdiff(before, after), 0.1, 0), _CELL)
+    return cv2.blur(cv2.addWeighted(beyond, 0.87, cv2.absdiff(before, after), 0.13, 0), cell)
+
+
+def _boxes(mask: Array) -> Array:
+    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    return boxes * SKETCH_STEP
+
+
+class Unsearched:
+    """Compares each place with how it looked when last searched, so that slow change adds up too."""
+
+    def __init__(self, sketch: Array, *, sway_counts: bool) -> None:
+        """Sway is the same content a few pixels away, as from a hand-held camera."""
+        self._searched = sketch.copy()
+        self._sway_counts = sway_counts
+
+    def take(self, sketch: Array) -> Array:
+        """The (N, 4) boxes, in frame pixels, in which anything has moved. They then count as searched."""
+        if self._sway_counts:
+            change = cv2.blur(cv2.absdiff(sketch, self._searched), _SMALL_CELL)
+        else:
+            change = _novelty(self._searched, sketch, _SMALL_CELL)
+        near = cv2.dilate((change > cv2.LUT(sketch, _NOTICEABLE)).view(np.uint8), np.ones((7, 7), np.uint8))
+        cv2.copyTo(sketch, near, self._searched)
+        return _boxes(near)
 
 
 def _carried(before: Array, after: Array) -> Array:
@@ -61,11 +87,8 @@ def new_in(sketch: Array, searched: Array, least_px: int = 1) -> tuple[Array, Ar
     new = cv2.morphologyEx(
         (cv2.min(novelty, left) > least).view(np.uint8), cv2.MORPH_OPEN, np.ones((least_px, least_px), np.uint8)
     )
-    outlines = cv2.findContours(new, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
-    boxes[:, 2:] += boxes[:, :2]
     searched = cv2.copyTo(carried, (left < novelty).view(np.uint8), searched.copy())
-    return boxes * SKETCH_STEP, cv2.copyTo(sketch, cv2.dilate(new, np.ones((7, 7), np.uint8)), searched)
+    return _boxes(new), cv2.copyTo(sketch, cv2.dilate(new, np.ones((7, 7), np.uint8)), searched)
 
 
 def likeness(before: Array, after: Array) -> float:

@@ -10,14 +10,14 @@ import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import Face, boxes_of
-from webui_anon.core.geometry import centre, iou, longer_side, region_around, share_inside
+from webui_anon.core.geometry import bounds, centre, iou, longer_side, region_around, share_inside
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.track.changes import SKETCH_STEP, likeness
-from webui_anon.track.schedule import ROUTINE_EVERY, Step
+from webui_anon.track.schedule import BANDS, ROUTINE_EVERY, Step
 
-_LOOK_BACK_FRAMES = 10
-_SAME_IOU = 0.2
+_LOOK_BACK_FRAMES, _READY_FRAMES = BANDS * ROUTINE_EVERY + 2, 4
+_SAME_IOU, _STEADY_IOU = 0.2, 0.65
 _SURE_SCORE, _FAIR_SCORE, _BIRTH_SCORE = 0.82, 0.5, 0.3
 _BIRTH_LOOK = 0.6
 _FOLLOW_LOOK, _WEAK_FOLLOW_LOOK = 0.45, 0.9  # it takes little to keep a face that was once clear
@@ -31,8 +31,8 @@ _EMBED_EVERY, _MESH_RETRY_EVERY = 3, 3  # frames
 class Senses(Protocol):
     """What the tracker asks of the models."""
 
-    def look_near(self, image: Image, face: Face) -> tuple[float, Face]:
-        """How strongly the detectors see a face about there, from 0 to 2, and where."""
+    def look_near(self, image: Image, face: Face, *, roams: bool = False) -> tuple[float, Face]:
+        """How strongly the detectors see a face about there, or if it ``roams`` nearby, from 0 to 2; and where."""
 
     def described(self, image: Image, face: Face, previous: Landmarks | None, *, alone: bool = False) -> Face:
         """The face with its mesh and light. ``alone``: no detector vouches for it, so the mesh must be sure."""
@@ -63,6 +63,7 @@ class _Lead:
     seen_at_s: float
     detected_at_s: float
     meshed_at: int
+    tried_at: int
     velocity: Array = field(default_factory=lambda: np.zeros(2))
     crowded: bool = False
     stood_alone: bool = False
@@ -75,7 +76,7 @@ class _Lead:
 
     def is_due_a_mesh(self, frame: int) -> bool:
         """A fit that fails costs several that work, so a face that keeps refusing one is asked less often."""
-        return abs(frame - self.meshed_at) <= _MESH_RETRY_EVERY or not frame % _MESH_RETRY_EVERY
+        return abs(frame - self.meshed_at) <= _MESH_RETRY_EVERY or abs(frame - self.tried_at) >= _MESH_RETRY_EVERY
 
     def expected(self, frame: int) -> Face:
         return self.last.shifted(self.velocity * np.clip(frame - self.last.frame, -5, 5))
@@ -131,6 +132,8 @@ class Tracker:
         for _ in ordered_map(lambda pair: self._advance(*pair, step, others), advanced):
             pass
         self._recent.append((step, seen))
+        if len(self._recent) > _READY_FRAMES:
+            self._recent[-_READY_FRAMES - 1][0].frame.set_aside()
 
     @staticmethod
     def _reclaimed(face: Face, lost: list[_Lead]) -> _Lead | None:
@@ -156,7 +159,7 @@ class Tracker:
 
     def _started(self, face: Face, step: Step) -> _Lead:
         now = step.frame.time_s or 0
-        lead = _Lead(Track(sure=_is_sure(face)), face, step.sketch, now, now, face.frame)
+        lead = _Lead(Track(sure=_is_sure(face)), face, step.sketch, now, now, face.frame, face.frame)
         self._look_back(lead)
         self.tracks.append(lead.track)
         self._leads.append(lead)
@@ -198,16 +201,24 @@ class Tracker:
         expected = replace(lead.expected(frame.index), frame=frame.index)
         previous = expected.landmarks if adjacent else None
         if detection is None:
-            strength, near = self._senses.look_near(frame.pixels, expected)
-            detection = near if strength >= (_FOLLOW_LOOK if lead.track.sure else _WEAK_FOLLOW_LOOK) else None
+            detection = self._looked(lead, frame.pixels, expected)
+        elif not previous and iou(detection.box[None], expected.box[None])[0, 0] < _STEADY_IOU:
+            # The hair of a bowed head passes for a face at another turn. It must not draw the cover off the face.
+            if near := self._looked(lead, frame.pixels, expected):
+                detection = replace(detection, box=bounds(np.reshape([detection.box, near.box], (4, 2))))
         if detection and not lead.is_due_a_mesh(frame.index):
             return replace(detection, frame=frame.index)
         if detection:
+            lead.tried_at = frame.index
             return self._senses.described(frame.pixels, replace(detection, frame=frame.index), previous)
         if previous and abs((frame.time_s or 0) - lead.detected_at_s) <= _MESH_ALONE_S:
             face = self._senses.described(frame.pixels, replace(expected, bridged=True), previous, alone=True)
             return face if face.landmarks else None
         return None
+
+    def _looked(self, lead: _Lead, image: Image, expected: Face) -> Face | None:
+        strength, near = self._senses.look_near(image, expected, roams=not lead.track.sure)
+        return near if strength >= (_FOLLOW_LOOK if lead.track.sure else _WEAK_FOLLOW_LOOK) else None
 
     @staticmethod
     def _move(lead: _Lead, face: Face, step: Step) -> None:

@@ -59,10 +59,12 @@ def _steady_run(faces: list[Face]) -> list[Face]:
     boxes = _calmed(np.array([face.box for face in faces]), 2, noise)
     meshes = [face.landmarks for face in faces if face.landmarks]
     if not meshes:
-        held = [
+        # Without a mesh, a box is now the face and now its hair, so each cover holds its neighbours' boxes too.
+        own = [
             corners(face.box) if face.also_covers is None else np.vstack([corners(face.box), face.also_covers])
             for face in faces
         ]
+        held = [np.vstack(own[max(index - 1, 0) : index + 2]) for index in range(len(own))]
         return [
             replace(face, box=box, also_covers=hull_of(raw)) for face, box, raw in zip(faces, boxes, held, strict=True)
         ]
