@@ -4,6 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BACKENDS ?= .venv-backends
 DEFACE ?= .venv-deface/bin/deface
+ROUNDS ?= 1
 DATA ?= ../shared/data
 INSTALLED := $(VENV)/.installed
 # The checkout's own runs use the test copies of the models, so that they need only a package index.
@@ -58,9 +59,9 @@ fit: assets ## Fit webui_anon/data again from DATA/fairface_fit
 paper-tables: $(INSTALLED) ## Measure the SVD paper's tables again on DATA/yaleb and DATA/orl
 	@$(BIN)/webui-anon paper-tables "$(DATA)"
 
-benchmark: assets ## Time whole runs on DATA beside deface, which is installed into .venv-deface
+benchmark: assets ## Time whole runs on DATA beside deface (installed into .venv-deface); takes ROUNDS and PARTS
 	test -x $(DEFACE) || { $(PYTHON) -m venv .venv-deface && .venv-deface/bin/python -m pip install -q deface==1.5.0 onnx onnxruntime; }
-	$(BIN)/python -m tests.benchmarks.speed "$(DATA)" "$(DEFACE)"
+	$(BIN)/python -m tests.benchmarks.speed "$(DATA)" "$(DEFACE)" $(ROUNDS) $(PARTS)
 
 measure-%: assets ## Run tests/benchmarks/NAME.py on DATA, as measure-NAME
 	$(BIN)/python -m tests.benchmarks.$(subst -,_,$*) "$(DATA)"

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from tests import clips
-from tests.benchmarks.speed import ENVIRONMENT, OURS, timed
+from tests.benchmarks.timing import ENVIRONMENT, OURS, timed
 from tests.pictures import collins, hopper, save
 
 CAP_BYTES = 3 << 30  # of address space, most of which libraries reserve and never use

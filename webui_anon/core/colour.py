@@ -17,11 +17,13 @@ def to_log(image: Image) -> Array:
 
 def from_log(values: Array) -> Array:
     """Back to grey levels, as float32 that is not yet held to 0..255."""
-    return np.asarray(np.exp(values) - _BLACK)
+    levels: Array = np.exp(values)
+    levels -= _BLACK
+    return levels
 
 
 def to_bytes(values: Array) -> Image:
-    return cv2.convertScaleAbs(np.maximum(values, 0))
+    return cv2.addWeighted(values, 1, values, 0, 0, dtype=cv2.CV_8U)
 
 
 def brightness(colours: Array) -> Array:

@@ -25,7 +25,10 @@ log = logging.getLogger(__name__)
 _TRIES = 3  # as Dask has it: an item that three workers died on is taken to be the cause
 _MOST_QUEUED = 2000
 _CONNECT_S = 10
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # its pool is slow to start, and never used
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # its pool is slow to start, and never used
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # it would take the networks' working memory for a leak, and start again
+}
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,7 @@ class Processes(_Remote):
 
         if lane not in self._pools:
             setup = min(max(CORES // self.lanes, 1), MOST_THREADS), os.getpid()
-            self._pools[lane] = ProcessPoolExecutor(1, initializer=_start_process, initargs=setup, env=_ONE_THREAD)
+            self._pools[lane] = ProcessPoolExecutor(1, initializer=_start_process, initargs=setup, env=_ENVIRONMENT)
         try:
             return self._pools[lane].submit(*call)
         except futures.BrokenExecutor:

@@ -31,7 +31,7 @@ from webui_anon.synthesis.lighting import BLUR, CONTRAST, GRAIN, Lighting, colou
 from webui_anon.synthesis.mouth import draw_mouth
 from webui_anon.synthesis.surroundings import Joint, steps_outside
 from webui_anon.synthesis.template import Template, shipped_template
-from webui_anon.synthesis.warp import in_colour, texture_lookup
+from webui_anon.synthesis.warp import blurred, in_colour, texture_lookup
 
 _COARSE_PX = 80
 """Smooth things (the hairline, colour at the edge) are worked out on a grid of this size."""
@@ -123,7 +123,9 @@ class Renderer:
         )
         onward = stage.refined(joint.onward)
         own = covered * (1 - (1 - stage.refined(joint.own)) * np.minimum(20 * onward, 1))
-        colours = from_log(cv2.blendLinear(face, stage.refined(joint.skin), own, 1 - own) + stage.refined(joint.bend))
+        face = cv2.blendLinear(face, stage.refined(joint.skin), own, 1 - own, face)
+        face += stage.refined(joint.bend)
+        colours = from_log(face)
         for lids, _, pupil in sorted(_EYES, key=lambda eye: -mesh.at(eye[0])[2]):
             x, y = np.clip(mesh.at(lids)[:2] + np.array([0, 0.11 * mesh.size]), 0, stage.size - 1).astype(int)
             draw_eye(colours, mesh[lids], mesh.at(pupil), look, colours[y, x].copy(), light)
@@ -134,7 +136,7 @@ class Renderer:
         anchor = landmarks.at(Part.NOSE_BRIDGE)[:2] - origin(mask.region)
         drawn = with_grain(mask.cut_from(drawn, stage.fine), float(light[GRAIN]), anchor)
 
-        edged = cv2.GaussianBlur(covered, (0, 0), max(0.008 * mesh.size, sigma, 0.6))
+        edged = blurred(covered, max(0.008 * mesh.size, sigma, 0.6))
         alpha = mask.cut_from(np.maximum(edged * stage.refined(1 - joint.hair), onward), stage.fine)
         dimming = cv2.cvtColor(mask.cut_from(to_bytes(255 * joint.dimming), stage.coarse), cv2.COLOR_GRAY2RGB)
         return cv2.blendLinear(drawn, cv2.multiply(outside, dimming, scale=1 / 255), alpha, 1 - alpha)

@@ -12,6 +12,7 @@ import numpy as np
 from webui_anon.core.arrays import Array
 from webui_anon.core.colour import brightness, skin_likeness, to_bytes
 from webui_anon.core.geometry import fill_polygon, smoothstep
+from webui_anon.synthesis import warp
 from webui_anon.synthesis.warp import in_colour, spread
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -70,8 +71,7 @@ class Joint:
         """``face``, ``around`` and ``real`` are log colours. ``unit`` is the face's size, ``brow`` a row."""
 
         def blurred(values: Array, share: float) -> Array:
-            sigma = max(share * unit, 0.3)
-            return cv2.GaussianBlur(values, (2 * round(3 * sigma) + 1,) * 2, sigma)
+            return warp.blurred(values, max(share * unit, 0.3))
 
         core = cv2.erode(covered, _NEIGHBOURS)
         skin = blurred(spread(face, (core > 0.99).astype(np.float32)), 0.03)

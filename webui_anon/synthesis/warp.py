@@ -7,7 +7,7 @@ from webui_anon.core.arrays import Array
 from webui_anon.core.geometry import Region, fill_polygon, origin, rescaled
 
 _SUPERSAMPLE = 4
-_NOWHERE = -9
+_NOWHERE = 0.1234 + 0.1234j  # a texel off the mesh, but in the texture: OpenCV is slow beyond its edge
 
 
 def rasterize(triangles: Array, shape: tuple[int, int]) -> Array:
@@ -60,7 +60,7 @@ def texture_lookup(points: Array, texels: Array, triangles: Array, shape: tuple[
     first, step = (np.ascontiguousarray(pair.T).view(np.complex64).repeat(widths) for pair in (firsts, steps))
     lookup = np.full(shape[0] * shape[1], _NOWHERE, np.complex64)
     lookup[starts.repeat(widths) + along] = first + step * along.astype(np.float32)
-    return lookup.view(np.float32).reshape(*shape, 2), lookup.real.reshape(shape) > _NOWHERE
+    return lookup.view(np.float32).reshape(*shape, 2), (lookup != np.complex64(_NOWHERE)).reshape(shape)
 
 
 def spread(values: Array, weights: Array) -> Array:
@@ -94,6 +94,11 @@ def coverage(ring: Array, region: Region) -> Array:
 
 def blend_into(face: Array, region: Region, colours: Array, alpha: Array) -> None:
     face[region] = cv2.blendLinear(colours.astype(np.float32, copy=False), face[region], alpha, 1 - alpha)
+
+
+def blurred(values: Array, sigma: float) -> Array:
+    """OpenCV's own kernel for floats is wider than shows."""
+    return cv2.GaussianBlur(values, (2 * round(2.7 * sigma) + 1,) * 2, sigma)
 
 
 def in_colour(field: Array) -> Array:

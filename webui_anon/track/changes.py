@@ -8,7 +8,7 @@ from webui_anon.core.geometry import rescaled
 
 SKETCH_STEP = 4
 """Pixels per side of a sketch's pixel. Averaging them takes out most sensor and codec noise."""
-_SMALL_CELL, _CELL = (3, 3), (4, 4)  # sketch pixels: within the smallest face
+_CELL = (4, 4)  # sketch pixels: within the smallest face
 _NOTICEABLE = np.minimum(3 + 0.012 * np.arange(256), 1 + 0.06 * np.arange(256)).astype(np.uint8)
 """Mean change in a cell, by its brightness: in the dark, a whole face may span only a few levels."""
 _EDGE_SHARE = 0.3
@@ -28,10 +28,10 @@ def _beyond_neighbours(sketch: Array, other: Array) -> Array:
     return cv2.max(cv2.subtract(sketch, cv2.dilate(other, _AROUND)), cv2.subtract(cv2.erode(other, _AROUND), sketch))
 
 
-def _novelty(before: Array, after: Array, cell: tuple[int, int] = _CELL) -> Array:
+def _novelty(before: Array, after: Array) -> Array:
     """Per cell, the change that a shift by one pixel does not explain."""
     beyond = cv2.max(_beyond_neighbours(before, after), _beyond_neighbours(after, before))
-    return cv2.blur(cv2.addWeighted(beyond, 0.87, cv2.absdiff(before, after), 0.13, 0), cell)
+    return cv2.blur(cv2.addWeighted(beyond, 0.9, cv2.absdiff(before, after), 0.1, 0), _CELL)
 
 
 def _boxes(mask: Array) -> Array:
@@ -41,23 +41,14 @@ def _boxes(mask: Array) -> Array:
     return boxes * SKETCH_STEP
 
 
-class Unsearched:
-    """Compares each place with how it looked when last searched, so that slow change adds up too."""
+def changed_in(sketch: Array, searched: Array) -> tuple[Array, Array]:
+    """The (N, 4) boxes, in frame pixels, in which anything differs from ``searched``.
 
-    def __init__(self, sketch: Array, *, sway_counts: bool) -> None:
-        """Sway is the same content a few pixels away, as from a hand-held camera."""
-        self._searched = sketch.copy()
-        self._sway_counts = sway_counts
-
-    def take(self, sketch: Array) -> Array:
-        """The (N, 4) boxes, in frame pixels, in which anything has moved. They then count as searched."""
-        if self._sway_counts:
-            change = cv2.blur(cv2.absdiff(sketch, self._searched), _SMALL_CELL)
-        else:
-            change = _novelty(self._searched, sketch, _SMALL_CELL)
-        near = cv2.dilate((change > cv2.LUT(sketch, _NOTICEABLE)).view(np.uint8), np.ones((7, 7), np.uint8))
-        cv2.copyTo(sketch, near, self._searched)
-        return _boxes(near)
+    Also what will have been searched once they are. Comparing with that makes slow change add up.
+    """
+    changed = cv2.blur(cv2.absdiff(sketch, searched), (3, 3)) > cv2.LUT(sketch, _NOTICEABLE)
+    near = cv2.dilate(changed.view(np.uint8), np.ones((7, 7), np.uint8))
+    return _boxes(near), cv2.copyTo(sketch, near, searched.copy())
 
 
 def _carried(before: Array, after: Array) -> Array:
@@ -71,24 +62,14 @@ def _carried(before: Array, after: Array) -> Array:
     return cv2.remap(before, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def new_in(sketch: Array, searched: Array, least_px: int = 1) -> tuple[Array, Array]:
-    """The (N, 4) boxes, in frame pixels, whose content is not in ``searched``, in place or moved.
-
-    Also what will have been searched once they are. Comparing with that makes slow change add up, and so specks
-    narrower than ``least_px`` of the sketch can wait until they have grown.
-    """
+def new_in(sketch: Array, before: Array, least_px: int = 1) -> Array:
+    """The boxes whose content is not in the earlier picture, in place or moved; but no speck under ``least_px``."""
     contrast = cv2.blur(cv2.absdiff(sketch, cv2.blur(sketch, (5, 5))), (5, 5))
     least = cv2.max(cv2.LUT(sketch, _NOTICEABLE), cv2.convertScaleAbs(contrast, alpha=_EDGE_SHARE))
-    novelty = _novelty(searched, sketch)
-    if not (novelty > least).any():
-        return np.zeros((0, 4), int), searched
-    carried = _carried(searched, sketch)
-    left = _novelty(carried, sketch)
-    new = cv2.morphologyEx(
-        (cv2.min(novelty, left) > least).view(np.uint8), cv2.MORPH_OPEN, np.ones((least_px, least_px), np.uint8)
-    )
-    searched = cv2.copyTo(carried, (left < novelty).view(np.uint8), searched.copy())
-    return _boxes(new), cv2.copyTo(sketch, cv2.dilate(new, np.ones((7, 7), np.uint8)), searched)
+    new = _novelty(before, sketch) > least
+    if new.any():
+        new &= _novelty(_carried(before, sketch), sketch) > least
+    return _boxes(cv2.morphologyEx(new.view(np.uint8), cv2.MORPH_OPEN, np.ones((least_px, least_px), np.uint8)))
 
 
 def likeness(before: Array, after: Array) -> float:

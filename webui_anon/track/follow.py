@@ -202,9 +202,10 @@ class Tracker:
         previous = expected.landmarks if adjacent else None
         if detection is None:
             detection = self._looked(lead, frame.pixels, expected)
-        elif not previous and iou(detection.box[None], expected.box[None])[0, 0] < _STEADY_IOU:
+        elif not previous:
             # The hair of a bowed head passes for a face at another turn. It must not draw the cover off the face.
-            if near := self._looked(lead, frame.pixels, expected):
+            jumped = iou(detection.box[None], expected.box[None])[0, 0] < _STEADY_IOU
+            if jumped and (near := self._looked(lead, frame.pixels, expected)):
                 detection = replace(detection, box=bounds(np.reshape([detection.box, near.box], (4, 2))))
         if detection and not lead.is_due_a_mesh(frame.index):
             return replace(detection, frame=frame.index)

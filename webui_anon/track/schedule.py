@@ -9,7 +9,7 @@ from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Frame
 from webui_anon.core.faces import Areas, Effort
 from webui_anon.core.geometry import extent
-from webui_anon.track.changes import SKETCH_STEP, Unsearched, is_cut, new_in, sketch_of
+from webui_anon.track.changes import SKETCH_STEP, changed_in, is_cut, new_in, sketch_of
 
 ROUTINE_EVERY = 6
 """Frames."""
@@ -35,45 +35,33 @@ class _Watch:
     """What has happened since a whole frame was searched.
 
     What is new is searched in every frame. What has only moved was searched before, but a face that scored too
-    little there may score enough here, so it is searched in every other frame: for large faces, and if it is
-    little, for small ones too. If it is much, routine searches take it band by band.
+    little there may score enough here, so routine searches take it too: at once or, if it is much, for large faces
+    at once and for small ones band by band.
     """
 
     def __init__(self, frame: Frame, sketch: Array) -> None:
         self.time_s = frame.time_s or 0
-        self._routine_at = frame.index, self.time_s
-        self._quick, self._routine = Unsearched(sketch, sway_counts=False), Unsearched(sketch, sway_counts=True)
-        self._before = self._known = sketch
-        self._band = 0
+        self._routine_at, self._band = (frame.index, self.time_s), 0
+        self._before = self._known = self._unmoved = sketch
 
     def step(self, frame: Frame, sketch: Array) -> Step:
-        since, since_s = frame.index - self._routine_at[0], (frame.time_s or 0) - self._routine_at[1]
-        before, self._before = self._before, sketch
-        if since >= ROUTINE_EVERY or since_s > _ROUTINE_EVERY_S:
-            self._routine_at = frame.index, frame.time_s or 0
-            small = moved = np.vstack([self._quick.take(sketch), self._routine.take(sketch)])
-            known, self._known = self._known, sketch
-            if not _is_little(moved, sketch):
-                gradually, self._known = new_in(sketch, known, 3)
-                self._band = (self._band + 1) % BANDS
-                small = np.vstack([new_in(sketch, before)[0], gradually, _in_band(moved, self._band, sketch)])
-            return Step(frame, sketch, False, "routine", Areas(small, moved))
-        if since % 2:
-            new, _ = new_in(sketch, before)
+        new, self._before = new_in(sketch, self._before), sketch
+        now = frame.index, frame.time_s or 0
+        if now[0] - self._routine_at[0] < ROUTINE_EVERY and now[1] - self._routine_at[1] <= _ROUTINE_EVERY_S:
             return Step(frame, sketch, False, "quick", Areas(new, new))
-        moved = self._quick.take(sketch)
-        small = moved if _is_little(moved, sketch) else new_in(sketch, before)[0]
-        return Step(frame, sketch, False, "quick", Areas(small, moved))
+        self._routine_at = now
+        moved, self._unmoved = changed_in(sketch, self._unmoved)
+        small, known, self._known = moved, self._known, sketch
+        if min((extent(moved) + _MARGINS_PX).prod(1).sum(), sketch.size * SKETCH_STEP**2) > _LITTLE_PX:
+            self._band = (self._band + 1) % BANDS
+            small = np.vstack([new_in(sketch, known, 3), _in_band(moved, self._band, sketch)])
+        return Step(frame, sketch, False, "routine", Areas(np.vstack([new, small]), np.vstack([new, moved])))
 
 
 def _in_band(boxes: Array, band: int, sketch: Array) -> Array:
     height = len(sketch) * SKETCH_STEP / BANDS
     cut = boxes.clip([0, band * height] * 2, [np.inf, (band + 1) * height] * 2)
     return np.asarray(cut[cut[:, 3] > cut[:, 1]])
-
-
-def _is_little(boxes: Array, sketch: Array) -> bool:
-    return bool(min((extent(boxes) + _MARGINS_PX).prod(1).sum(), sketch.size * SKETCH_STEP**2) <= _LITTLE_PX)
 
 
 def schedule(frames: Iterable[Frame]) -> Iterator[Step]:
