@@ -46,7 +46,9 @@ def no_face():
 
 
 def meshed(models, image):
-    faces = (models.described(image, face) for face in models.find(image) if longer_side(face.box) > 30)
+    faces = (
+        models.described(image, face) for face in models.find(image) if longer_side(face.box) > 30 and face.score > 0.8
+    )
     return [face for face in faces if face.landmarks]
 
 

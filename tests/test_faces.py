@@ -69,7 +69,7 @@ def test_pose_follows_the_labelled_convention(models, shared):
 
 def test_a_face_without_a_mesh_is_covered_opaquely(models, monkeypatch):
     assert models.mesh(no_face(), Face(np.array([50, 40, 150, 160.0]), 1)) is None
-    monkeypatch.setattr(models, "mesh", lambda *_: None)
+    monkeypatch.setattr(models.mesh, "skin_in", lambda *_: None)
     result = anonymize_image(collins(), Settings(method="blur"))
     (outcome,) = result.faces
     assert (outcome.method, outcome.status) == ("cover", "covered")

@@ -137,8 +137,8 @@ def two_people(count=12):
 
 def test_keyframes_take_few_safe_requests_and_show_in_every_frame(job, webui, models):
     server, frames = webui(), two_people()
-    plain = np.array(anonymized(job, frames), float)
-    painted = np.array(anonymized(job, frames, "--url", server.url, "--size", 384), float)
+    plain = np.array(anonymized(job, frames, "--seed", 2), float)
+    painted = np.array(anonymized(job, frames, "--seed", 2, "--url", server.url, "--size", 384), float)
     assert len(server.requests) == job.manifest()["files"][0]["requests"] == 2
     assert "2 requests to the WebUI for 2 people" in job.text
     assert {(face["method"], face["status"]) for face in job.faces()} == {("inpaint", "ok")}
@@ -193,3 +193,17 @@ def test_a_video_without_a_face_is_held_back(job):
     assert job.run() == 0
     assert job.written() == []
     assert "Held back: a.mp4" in job.text
+
+
+def test_small_faces_that_flash_or_fade_in_before_a_moving_camera_are_covered(job):
+    wall = cv2.resize(picture("coffee"), (1100, 600)) // 2 + 60
+    frames = []
+    for index in range(30):
+        shown = cv2.addWeighted(
+            placed(wall, hopper(), 800, 420, 64), min(index / 20, 1), wall, 1 - min(index / 20, 1), 0
+        )
+        shown = placed(shown, collins(), 300, 100, 64, 1) if index == 9 else shown
+        frames.append(shown[index : index + 540, 3 * index : 3 * index + 960])
+    result = anonymized(job, frames, "--method", "cover")
+    assert is_flat(np.rot90(result[9][91:155, 273:337], -1), 0, 0, 64)
+    assert all(is_flat(result[index], 800 - 3 * index, 420 - index, 64) for index in range(10, 30))

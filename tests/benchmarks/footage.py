@@ -27,7 +27,9 @@ def _speaker(data, name, px):
     x, y, side = HEADS[name]
     with av.open(data / "video" / f"{name}.mp4") as source:
         frames = (frame.to_ndarray(format="rgb24") for frame in islice(source.decode(video=0), 150))
-        squares = [cv2.resize(each[y : y + side, x : x + side], (px, px), interpolation=cv2.INTER_AREA) for each in frames]
+        squares = [
+            cv2.resize(each[y : y + side, x : x + side], (px, px), interpolation=cv2.INTER_AREA) for each in frames
+        ]
     return cycle(squares + squares[-2:0:-1])
 
 

@@ -39,7 +39,11 @@ def copied(files):
         source = Path(scratch) / "in"
         for each in files:
             (source / each.parent.name).mkdir(parents=True, exist_ok=True)
-        yield source, [shutil.copyfile(each, source / each.parent.name / each.name) for each in files], source.with_name("out")
+        yield (
+            source,
+            [shutil.copyfile(each, source / each.parent.name / each.name) for each in files],
+            source.with_name("out"),
+        )
 
 
 def table(*columns):

@@ -12,6 +12,11 @@ _LOWEST, _HIGHEST = 0.05, 0.22  # above the mesh, as shares of the face's size
 _CROP_PX = (96, 96)
 
 
+def carried_hairline(previous: Landmarks, mesh: Landmarks) -> Array:
+    """The hairline of a frame earlier, on this frame's mesh."""
+    return np.asarray(mesh[Part.CROWN] + previous[Part.HAIRLINE] - previous[Part.CROWN])
+
+
 def hairline(image: Image, mesh: Landmarks) -> Array:
     """One (x, y, z) above each point of ``Part.CROWN``.
 

@@ -19,7 +19,7 @@ from webui_anon.pipeline.results import FaceResult, Progress
 from webui_anon.pipeline.samples import choose
 from webui_anon.pipeline.scene import Kit
 from webui_anon.pipeline.subjects import Subject, folder_of
-from webui_anon.runtime.threads import ordered_map
+from webui_anon.runtime.threads import POOL, ordered_map
 from webui_anon.settings.model import Settings
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,8 @@ class ClipJob:
             return painter(frame, analysis.frames[frame.index])
 
         done = 0
-        for edit, results in ordered_map(painted, self._frames("replacing faces", count)):
+        ahead = 2 * POOL.size if painter.repaint else None  # this thread may itself be waiting for a server
+        for edit, results in ordered_map(painted, self._frames("replacing faces", count), ahead):
             self.results += results
             self.requests += sum(result.requests for result in results)
             done += 1

@@ -16,12 +16,13 @@ from webui_anon.detect.networks import CenterFace, YuNet
 from webui_anon.detect.search import FaceFinder
 from webui_anon.landmarks import spiga
 from webui_anon.landmarks.facemesh import FaceMesh, completed
-from webui_anon.landmarks.hairline import hairline
+from webui_anon.landmarks.hairline import carried_hairline, hairline
 from webui_anon.recognize.dlib_resnet import DlibResNet
 from webui_anon.runtime import weights
 from webui_anon.runtime.threads import together
 from webui_anon.synthesis.render import shipped_renderer
 
+_HAIRLINE_EVERY = 3  # frames
 _SURE_LOOK = 0.85  # with a mesh to confirm it, a face this clear to YuNet needs no second detector
 
 
@@ -82,9 +83,13 @@ class Models:
             return replace(face, landmarks=None, light=None)
         if alone and previous:
             face = replace(face, box=face.box + np.tile((skin.skin - previous.skin).mean(0)[:2], 2))
+        carried = carried_hairline(previous, skin) if previous and face.frame % _HAIRLINE_EVERY else None
         # A track goes frame by frame, so only within a frame can it use a second core.
         (above, light), with_eyes = together(
-            lambda: (hairline(image, skin), shipped_renderer().lighting.measure(image, skin)),
+            lambda: (
+                hairline(image, skin) if carried is None else carried,
+                shipped_renderer().lighting.measure(image, skin),
+            ),
             lambda: self.mesh.eyes(image, skin),
         )
         mesh = completed(with_eyes, above)

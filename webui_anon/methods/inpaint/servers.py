@@ -57,6 +57,7 @@ class Servers:
         self._recipe, self._family, self._sharing = recipe, settings.model_family, sharing
         self.checkpoints = sharing.checkpoints if sharing else None
         self._change, self._closed = threading.Condition(), False
+        self._line: list[object] = []
         self.all = [Server(client, Plan(recipe), self._lock_for(client)) for client in clients_for(settings)]
 
         def checked(server: Server) -> Plan | None:
@@ -118,20 +119,29 @@ class Servers:
         finally:
             server.revisit = None
 
+    def _revisit_those_due(self) -> None:
+        for server in self.all:
+            if not (server.up.is_set() or server.busy or server.revisit) and time.monotonic() >= server.revisit_at:
+                server.revisit = threading.Thread(target=self._revisit, args=(server,), daemon=True)
+                server.revisit.start()
+
     def _claimed(self, besides: Collection[Server]) -> Server | None:
+        """First come, first served: a frame that kept losing its turn would hold up all frames behind it."""
         with self._change:
-            while not self._closed:
-                for server in self.all:
-                    idle = not (server.up.is_set() or server.busy or server.revisit)
-                    if idle and time.monotonic() >= server.revisit_at:
-                        server.revisit = threading.Thread(target=self._revisit, args=(server,), daemon=True)
-                        server.revisit.start()
-                wanted = self.up(besides) or self.up()
-                if not wanted and not any(server.revisit for server in self.all):
-                    break
-                if free := next(filter(Server.claim, wanted), None):
-                    return free
-                self._change.wait(_POLL_S if self._sharing or not wanted else 0.5)
+            self._line.append(ticket := object())
+            try:
+                while not self._closed:
+                    self._revisit_those_due()
+                    wanted = self.up(besides) or self.up()
+                    if not wanted and not any(server.revisit for server in self.all):
+                        break
+                    first = self._line[0] is ticket
+                    if first and (free := next(filter(Server.claim, wanted), None)):
+                        return free
+                    self._change.wait(_POLL_S if first and (self._sharing or not wanted) else 0.5)
+            finally:
+                self._line.remove(ticket)
+                self._change.notify_all()
         return None
 
     @contextmanager
