@@ -143,6 +143,16 @@ def resize(image: Array, size: tuple[int, int]) -> Array:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_LINEAR)
 
 
+def no_larger_than(image: Array, side_px: int) -> Array:
+    scale = min(side_px / max(image.shape[:2]), 1)
+    return resize(image, (max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)))
+
+
+def thumbnail(image: Image, box: Array, side_px: int) -> Image:
+    """A square that shows a box and what is around it."""
+    return resample(image, window(centre(box), 1.5 * longer_side(box), 0, (side_px, side_px)), (side_px, side_px))
+
+
 def rescaled(image: Array, size: tuple[int, int]) -> Array:
     """Nearly ``resize``, and several times as fast: it halves, which OpenCV does best, and interpolates the rest."""
     while (height := image.shape[0]) >= 2 * size[1] and (width := image.shape[1]) >= 2 * size[0]:

@@ -16,6 +16,7 @@ from webui_anon.core.arrays import Array
 from webui_anon.core.clip import MAX_PIXELS, Edit
 from webui_anon.core.errors import MediaError
 from webui_anon.media.page import DEEP, Page, as_picture, with_palette
+from webui_anon.media.turn import Turn
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 PIL.Image.MAX_IMAGE_PIXELS = max(PIL.Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
@@ -26,14 +27,14 @@ _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
 _KEPT_MODES = ("1", "L", "LA", "RGB", "RGBA", "CMYK", "LAB")
 _MAX_PIXELS_IN_ALL = 4 * MAX_PIXELS
 _LOSSLESS_TIFF = ("raw", "tiff_lzw", "tiff_adobe_deflate", "packbits")
-_TURN_UPRIGHT = {  # EXIF orientation -> swap the axes, then step through rows and columns
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
+_TURN_UPRIGHT = {  # by EXIF orientation
+    2: Turn(False, 1, -1),
+    3: Turn(False, -1, -1),
+    4: Turn(False, -1, 1),
+    5: Turn(True, 1, 1),
+    6: Turn(True, 1, -1),
+    7: Turn(True, -1, -1),
+    8: Turn(True, -1, 1),
 }
 
 
@@ -106,8 +107,7 @@ class ImageClip:
             raise OSError("its 16-bit samples are damaged")
         samples = _swap_red_and_blue(pages[0])
         orientation = picture.getexif().get(ExifTags.Base.Orientation) if self._format == "PNG" else 1
-        swap, rows, columns = _TURN_UPRIGHT.get(orientation or 1, (False, 1, 1))
-        return np.ascontiguousarray((samples.swapaxes(0, 1) if swap else samples)[::rows, ::columns])
+        return _TURN_UPRIGHT.get(orientation or 1, Turn())(samples)
 
     def _save_options(self, picture: PIL.Image.Image, path: Path) -> dict[str, Any]:
         """What it takes to write the file back as it was encoded."""

@@ -3,21 +3,20 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
-from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Edit
 from webui_anon.core.errors import MediaError
 from webui_anon.media.encode import Layout, plane_arrays, write_video
+from webui_anon.media.turn import Turn
 from webui_anon.media.yuv import Sampling, YuvFrame
 from webui_anon.runtime.threads import POOL
 
@@ -30,27 +29,13 @@ _BT709, _FULL_RANGE, _LIMITED_RANGE = 1, 2, 1
 _BOTTOM_FIRST = (3, 5)  # FFmpeg's field orders BB and BT
 
 
-@dataclass(frozen=True)
-class _Turn:
-    """What stands a frame upright: swap the axes, then step through rows and columns."""
-
-    swap: bool = False
-    rows: int = 1
-    columns: int = 1
-
-    @classmethod
-    def of(cls, frame: av.VideoFrame) -> "_Turn":
-        matrix = frame.side_data.get("DISPLAYMATRIX")
-        if matrix is None:
-            return cls()
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        swap = abs(b) > abs(a)
-        return cls(swap, *(-1 if value < 0 else 1 for value in ((b, c) if swap else (d, a))))
-
-    def __call__(self, plane: Array) -> Array:
-        plane = cv2.transpose(plane) if self.swap else plane
-        flip = {(-1, 1): 0, (1, -1): 1, (-1, -1): -1}.get((self.rows, self.columns))
-        return plane if flip is None else cv2.flip(plane, flip)
+def _turn_of(frame: av.VideoFrame) -> Turn:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return Turn()
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    swap = abs(b) > abs(a)
+    return Turn(swap, *(-1 if value < 0 else 1 for value in ((b, c) if swap else (d, a))))
 
 
 class VideoClip:
@@ -67,7 +52,7 @@ class VideoClip:
             first = next(container.decode(stream), None)
             if first is None:
                 raise MediaError("holds no frame that can be decoded")
-            self._turn = _Turn.of(first)
+            self._turn = _turn_of(first)
             self._coded_size = first.width, first.height
             self.layout = _layout(container, stream, first, self._turn, path.suffix.lower())
             seconds = container.duration / av.time_base if container.duration else 0
@@ -174,9 +159,7 @@ def _matroska_length(path: Path) -> int:
     return 0 if length == unknown else len(head) - len(after) + width + length
 
 
-def _layout(
-    container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, turn: _Turn, suffix: str
-) -> Layout:
+def _layout(container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, turn: Turn, suffix: str) -> Layout:
     width, height = (first.height, first.width) if turn.swap else (first.width, first.height)
     interlaced = first.interlaced_frame and not turn.swap
     rgb = first.format.is_rgb

@@ -7,7 +7,7 @@ import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.errors import ConfigError
-from webui_anon.core.geometry import resample, resize
+from webui_anon.core.geometry import no_larger_than, resample, resize
 from webui_anon.core.recognizer import distances
 from webui_anon.methods.chriskos.mean_face import MeanFace
 from webui_anon.methods.chriskos.method import aligned_size, aligned_view
@@ -49,12 +49,8 @@ def mean_face_for(files: Sequence[Input], models: Models, settings: Settings) ->
 
 def _whole_pictures(files: Sequence[Input]) -> tuple[list[Image], list[int]]:
     """Nothing is detected here, so each different picture counts as a person."""
-
-    def shrunk(image: Image) -> Image:
-        scale = min(_MOST_CROP_PX / max(image.shape), 1)
-        return resize(image, (max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)))
-
-    pictures = list({each.tobytes(): each for each in survey(files, _MOST_CROPS, shrunk)}.values())
+    shrunk = survey(files, _MOST_CROPS, lambda image: no_larger_than(image, _MOST_CROP_PX))
+    pictures = list({each.tobytes(): each for each in shrunk}.values())
     return [resize(each, pictures[0].shape[1::-1]) for each in pictures], list(range(len(pictures)))
 
 

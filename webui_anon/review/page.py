@@ -15,7 +15,7 @@ import PIL.Image
 from webui_anon.core.arrays import Image
 from webui_anon.core.clip import Frame
 from webui_anon.core.errors import MediaError, reason_of
-from webui_anon.core.geometry import centre, longer_side, resample, resize, window
+from webui_anon.core.geometry import longer_side, no_larger_than, thumbnail
 from webui_anon.media.files import open_clip
 from webui_anon.pipeline.edited import is_current
 from webui_anon.pipeline.results import FileResult, Progress, counted
@@ -89,9 +89,7 @@ def _described(run: Finished, number: int, file: FileResult, findings: list[Find
             for frame in _wanted(path(), shown):
                 prefix, pixels = run.work.path / "review" / f"{number}-{side}", frame.pixels
                 shown[frame.index] |= {"size": pixels.shape[1::-1], "time_s": frame.time_s}
-                scale = min(_FRAME_PX / max(pixels.shape), 1)
-                size = [max(round(length * scale), 1) for length in pixels.shape[1::-1]]
-                _save(resize(pixels, (size[0], size[1])), f"{prefix}-f{frame.index}.jpg")
+                _save(no_larger_than(pixels, _FRAME_PX), f"{prefix}-f{frame.index}.jpg")
                 for face in shown[frame.index]["faces"]:
                     if face["track"] in best and best[face["track"]]["frame"] == frame.index:
                         _save(_portrait(pixels, face["box"]), f"{prefix}-t{face['track']}.jpg")
@@ -116,8 +114,7 @@ def _wanted(path: Path, frames: dict[int, Any]) -> Iterator[Frame]:
 
 
 def _portrait(pixels: Image, corners: list[float]) -> Image:
-    box, size = np.array(corners), (_FACE_PX, _FACE_PX)
-    return resample(pixels, window(centre(box), 1.5 * longer_side(box), 0, size), size)
+    return thumbnail(pixels, np.array(corners), _FACE_PX)
 
 
 def _save(pixels: Image, path: str) -> None:

@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 
 from webui_anon.bench.metrics import METRICS, VIDEO_METRICS
-from webui_anon.core.geometry import centre, longer_side, resample, window
+from webui_anon.core.geometry import thumbnail
 from webui_anon.media.files import open_clip
 from webui_anon.pipeline.survey import spread
 from webui_anon.report.pages import write_page
 from webui_anon.runtime.tables import write_csv
 
-_GRID_FACES, _THUMB_PX = 6, (144, 144)
+_GRID_FACES, _THUMB_PX = 6, 144
 _GRID_FRAMES = 100  # of a video, only the start is decoded again
 
 
@@ -59,7 +59,7 @@ def _thumbnail(folder: Path, face: dict[str, str]) -> bytes | None:
         return None
     frame = next(islice(open_clip(path).frames(), int(face["frame"]), None))
     box = np.array([float(face[key]) for key in ("x1", "y1", "x2", "y2")])
-    crop = resample(frame.pixels, window(centre(box), 1.5 * longer_side(box), 0, _THUMB_PX), _THUMB_PX)
+    crop = thumbnail(frame.pixels, box, _THUMB_PX)
     return cv2.imencode(".jpg", crop[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
 
