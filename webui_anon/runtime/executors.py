@@ -18,7 +18,7 @@ from typing import Any, Generic, Protocol
 
 from webui_anon.core.errors import AnonError, ConfigError
 from webui_anon.runtime.extras import require
-from webui_anon.runtime.threads import CORES, MOST_THREADS, POOL, Item, Result, ordered_map
+from webui_anon.runtime.threads import CORES, POOL, Item, Result, ordered_map
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def _work(name: str, packed: bytes, level: int, item: Any) -> tuple[Any, list[tu
                 del _set_up[earlier]
             _set_up[name] = pickle.loads(packed)()
         function = _set_up[name]
-    result = function(item)
+    (result,) = ordered_map(function, [item])  # on the pool, where it does its own parts rather than wait for them
     notes, _notes.waiting = _notes.waiting, []
     return result, notes
 
@@ -133,7 +133,7 @@ def _start_process(threads: int, parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends us
     threading.Thread(target=end_with_parent, daemon=True).start()
-    POOL.resize(threads)
+    POOL.use(threads)
 
 
 class Processes(_Remote):
@@ -149,7 +149,7 @@ class Processes(_Remote):
         from loky import ProcessPoolExecutor  # unlike Python's own, it does not run the user's script again
 
         if lane not in self._pools:
-            setup = min(max(CORES // self.lanes, 1), MOST_THREADS), os.getpid()
+            setup = max(CORES // self.lanes, 1), os.getpid()
             self._pools[lane] = ProcessPoolExecutor(1, initializer=_start_process, initargs=setup, env=_ENVIRONMENT)
         try:
             return self._pools[lane].submit(*call)
@@ -162,6 +162,11 @@ class Processes(_Remote):
             self._pools.popitem()[1].shutdown(kill_workers=True)
 
 
+def _in_dask_worker(function: Callable[..., Result], *arguments: Any) -> Result:
+    POOL.use(require("distributed", "dask").get_worker().state.nthreads)  # other workers share this machine
+    return function(*arguments)
+
+
 class Cluster(_Remote):
     lanes, tries = _MOST_QUEUED, 1  # Dask itself gives a dead worker's items to others
 
@@ -169,7 +174,7 @@ class Cluster(_Remote):
         self._executor, self.died = client.get_executor(pure=False), require("distributed", "dask").KilledWorker
 
     def _submit(self, lane: int, *call: Any) -> "futures.Future[Any]":
-        return self._executor.submit(*call)
+        return self._executor.submit(_in_dask_worker, *call)
 
     def _stop(self) -> None:
         self._executor.shutdown(wait=False)

@@ -20,26 +20,31 @@ _END: Any = object()
 
 class _Pool:
     def __init__(self) -> None:
-        self.size = 0
-        self.resize(min(CORES, MOST_THREADS))
+        self.size = self._cores = self._waiting = 0
+        self._lock = threading.RLock()
+        self.use(CORES)
 
-    def resize(self, size: int) -> None:
-        """The threads that there are finish what they were given, and end."""
-        if size != self.size:
-            self.size, self.executor = size, ThreadPoolExecutor(size, _NAME)
+    def use(self, cores: int) -> None:
+        self._resize(cores=min(cores, MOST_THREADS))
+
+    @contextmanager
+    def with_more(self, count: int) -> Iterator[None]:
+        """For work that mostly waits."""
+        self._resize(more=count)
+        try:
+            yield
+        finally:
+            self._resize(more=-count)
+
+    def _resize(self, cores: int = 0, more: int = 0) -> None:
+        """The threads that there were finish what they were given, and end."""
+        with self._lock:
+            self._cores, self._waiting = cores or self._cores, self._waiting + more
+            if (size := self._cores + self._waiting) != self.size:
+                self.size, self.executor = size, ThreadPoolExecutor(size, _NAME)
 
 
 POOL = _Pool()
-
-
-@contextmanager
-def more_threads(count: int) -> Iterator[None]:
-    """For work that mostly waits."""
-    POOL.resize(POOL.size + count)
-    try:
-        yield
-    finally:
-        POOL.resize(POOL.size - count)
 
 
 class _Task(Generic[Result]):

@@ -16,7 +16,7 @@ from webui_anon.methods.inpaint.protocol import Attempt, Sharing
 from webui_anon.methods.inpaint.servers import Server, Servers
 from webui_anon.methods.inpaint.upload import Upload
 from webui_anon.runtime.atomic import write_text
-from webui_anon.runtime.threads import more_threads
+from webui_anon.runtime.threads import POOL
 from webui_anon.settings.model import Settings
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class WebUI:
         self._said: set[str] = set()
         self._stack = ExitStack()
         self._servers = Servers(settings, recipe, sharing)
-        self._stack.enter_context(more_threads(2 * len(settings.urls)))  # one at each server, and one ready for it
+        self._stack.enter_context(POOL.with_more(2 * len(settings.urls)))  # one at each server, and one ready for it
         self._stack.callback(self._servers.close)
         if not self._servers.up():
             self._say_down()
