@@ -181,5 +181,7 @@ def test_a_scheduler_that_is_not_there_is_exit_2(job, dead_url, monkeypatch):
     assert job.add("a.png", collins()).run("--scheduler", address) == 2
     assert f"No Dask scheduler answers at {address}" in job.text
     assert not job.work.exists()
+    assert job.run("--scheduler", dead_url) == 2
+    assert "unknown address scheme" in job.text
     assert job.run("--scheduler", address, "--workers", 2) == 2
     assert "not both" in job.text

@@ -26,7 +26,7 @@ def measured(root, name, *flags):
     print(f"| {name} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
 
 
-def main(_data, pictures="20000"):
+def main(_data, pictures="2000"):
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         Image.new("1", (20_000, 20_000)).save(root / "400-megapixels.png")

@@ -187,7 +187,10 @@ def executor_for(workers: int, scheduler: str | None) -> Iterator[Executor]:
         yield Processes(workers) if workers > 1 else Threads()
         return
     distributed = require("distributed", "dask")
+    if not log.isEnabledFor(logging.DEBUG):  # it answers a lost scheduler with pages of tracebacks
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
+        distributed.comm.get_address_host(scheduler)  # a client made with a bad one takes 20 s to close
         client = distributed.Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise ConfigError(f"No Dask scheduler answers at {scheduler}: {error}") from None

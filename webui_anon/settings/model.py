@@ -85,7 +85,7 @@ class Settings(BaseModel):
     )
 
     workers: int | None = _setting(
-        None, "Processes to spread files over. Default: one per core for many files, else 1.", SCALE, ge=1, le=256
+        None, "Processes to spread files over. Default: up to one per core for many files, else 1.", SCALE, ge=1, le=256
     )
     scheduler: str | None = _setting(
         None, "A Dask scheduler whose workers see the same folders. Needs the extra dask.", SCALE, metavar="ADDRESS"
