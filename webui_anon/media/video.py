@@ -1,5 +1,6 @@
 """Read video through PyAV, one frame at a time, with the exact times at which frames are shown."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -72,7 +73,8 @@ class VideoClip:
 
     def frames(self) -> Iterator[YuvFrame]:
         held: list[YuvFrame] = []
-        room = _MOST_HELD_BYTES
+        seems_short = (self.frame_count or math.inf) * math.prod(self._coded_size) * 1.5 < _MOST_HELD_BYTES
+        room = _MOST_HELD_BYTES * seems_short
         for frame in self._held or self._frames():
             room -= sum(plane.nbytes for plane in frame.planes)
             held = [*held, frame] if room > 0 else []
