@@ -17,6 +17,7 @@ from webui_anon.track.gaps import mesh_runs
 
 # Noise, as shares of the face's size.
 _SKIN, _QUICK_PARTS, _BOX = 0.006, 0.002, 0.04
+_NEIGHBOURS = 2  # frames to each side
 _TREMOR = 0.001
 _LIGHT = 0.05  # in log colour
 _QUICK = np.concatenate(
@@ -64,7 +65,7 @@ def _steady_run(faces: list[Face]) -> list[Face]:
             corners(face.box) if face.also_covers is None else np.vstack([corners(face.box), face.also_covers])
             for face in faces
         ]
-        held = [np.vstack(own[max(index - 1, 0) : index + 2]) for index in range(len(own))]
+        held = [np.vstack(own[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]) for index in range(len(own))]
         return [
             replace(face, box=box, also_covers=hull_of(raw)) for face, box, raw in zip(faces, boxes, held, strict=True)
         ]
