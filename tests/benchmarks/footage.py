@@ -1,4 +1,4 @@
-"""Inputs for the speed benchmark that no threshold or schedule was chosen on. They are made once, into the cache."""
+"""Longer and larger inputs for the speed benchmark. They are made once, into the cache."""
 
 from itertools import cycle, islice
 
