@@ -25,7 +25,8 @@ _GAP_S = 3.0
 _FARTHEST = 2  # face sizes that a face may move unseen
 _MESH_ALONE_S = 1.0  # how long the mesh may carry a track that no detector confirms
 _STILL = 1.5  # mean grey levels
-_EMBED_EVERY, _MESH_RETRY_EVERY = 3, 3  # frames
+_EMBED_EVERY, _MESH_RETRY_EVERY, _LONGEST_MESH_WAIT = 3, 3, 12  # frames
+_HOPEFUL_SCORE = 0.75  # below this a face seldom takes a mesh
 
 
 class Senses(Protocol):
@@ -74,9 +75,12 @@ class _Lead:
         """Whether a new sighting would still be joined to this track, and the gap covered."""
         return frame - self.last.frame <= ROUTINE_EVERY or (self.track.sure and time_s - self.seen_at_s <= _GAP_S)
 
-    def is_due_a_mesh(self, frame: int) -> bool:
+    def is_due_a_mesh(self, frame: int, score: float) -> bool:
         """A fit that fails costs several that work, so a face that keeps refusing one is asked less often."""
-        return abs(frame - self.meshed_at) <= _MESH_RETRY_EVERY or abs(frame - self.tried_at) >= _MESH_RETRY_EVERY
+        without, waited = abs(frame - self.meshed_at), abs(frame - self.tried_at)
+        if score >= _HOPEFUL_SCORE:
+            return without <= _MESH_RETRY_EVERY or waited >= _MESH_RETRY_EVERY
+        return waited >= min(without / 2, _LONGEST_MESH_WAIT)
 
     def expected(self, frame: int) -> Face:
         return self.last.shifted(self.velocity * np.clip(frame - self.last.frame, -5, 5))
@@ -207,7 +211,7 @@ class Tracker:
             jumped = iou(detection.box[None], expected.box[None])[0, 0] < _STEADY_IOU
             if jumped and (near := self._looked(lead, frame.pixels, expected)):
                 detection = replace(detection, box=bounds(np.reshape([detection.box, near.box], (4, 2))))
-        if detection and not lead.is_due_a_mesh(frame.index):
+        if detection and not lead.is_due_a_mesh(frame.index, detection.score):
             return replace(detection, frame=frame.index)
         if detection:
             lead.tried_at = frame.index
