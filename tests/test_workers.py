@@ -1,6 +1,7 @@
 """Runs and sweeps in other processes, and on a real Dask scheduler with two workers on loopback."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import signal
@@ -18,6 +19,7 @@ import pytest
 from tests import assets, clips
 from tests.pictures import collins, hopper, no_face
 from webui_anon import ConfigError
+from webui_anon.pipeline import anonymizer
 from webui_anon.pipeline.errand import Presence
 from webui_anon.runtime import executors
 from webui_anon.runtime.executors import Job, executor_for
@@ -138,6 +140,19 @@ def test_workers_end_with_a_killed_run(job):
         run.kill()
     until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     assert not (job.out / "a.mp4").exists()
+
+
+@pytest.mark.parametrize(("files", "daemon", "started"), [(4, False, [2]), (3, False, []), (4, True, [])])
+def test_many_files_get_workers_unasked_where_a_process_may_start_them(job, monkeypatch, files, daemon, started):
+    counts = []
+    monkeypatch.setattr(anonymizer, "CORES", 8)
+    monkeypatch.setattr(anonymizer, "_FILES_PER_WORKER", 2)
+    monkeypatch.setattr(executors, "Processes", lambda count: counts.append(count) or executors.Threads())
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", daemon)
+    for index in range(files):
+        job.add(f"{index}.png", no_face())
+    assert job.run() == 0
+    assert counts == started
 
 
 def deadly(item):

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import multiprocessing
 import os
 import secrets
 import shutil
@@ -173,7 +174,8 @@ class Anonymizer:
         """Threads share one interpreter, and so never fill many cores; but a process takes half a second to start."""
         settings = self.settings
         light = self._back_ends == ("default", "mesh", "cpu") and provider() == CPU and settings.method != "inpaint"
-        return settings.workers or (min(CORES, MOST_THREADS, len(files) // _FILES_PER_WORKER) if light else 1)
+        free = light and not multiprocessing.current_process().daemon  # the caller's own worker may start no process
+        return settings.workers or (min(CORES, MOST_THREADS, len(files) // _FILES_PER_WORKER) if free else 1)
 
     def image(self, image: Image) -> ImageResult:
         """Anonymize an upright RGB uint8 array. Raises NoFaceError rather than hand back a picture untouched."""
