@@ -87,7 +87,7 @@ class YuNet:
 
 
 class CenterFace:
-    """Six times YuNet's cost, and better on small, blurred and partly hidden faces."""
+    """Four times YuNet's cost, and better on small, blurred and partly hidden faces."""
 
     def __init__(self, model: bytes) -> None:
         graph = Graph.read(model)

@@ -24,6 +24,7 @@ _SMALL_PX, _SMALL_FAVOUR = 30, 0.15  # a small face scores less, and a small fal
 _LARGE_PX = 60  # above this a true face scores well somewhere, and a false patch spoils the picture
 _LOOK_PX, _LOOK_FACE_PX = 96, 44
 _CLEAR_LOOK, _ROAMING_IOU = 1.2, 0.08
+_SURE_LOOK = 0.85  # with a mesh to confirm it, a face this clear to YuNet needs no second detector
 _NEAR_MISS = 0.75
 _SLANT_SHARE, _CENTERFACE_CLEAR, _UPRIGHT_RAD = 0.25, 0.7, 0.2
 _ALL_TURNS = range(4)
@@ -148,10 +149,10 @@ class FaceFinder:
         joined = np.vstack([clear, extra])
         return np.vstack([joined, tiny[~_overlaps(tiny, joined)]])
 
-    def look_near(self, image: Image, face: Face, enough: float = 2, *, roams: bool = False) -> tuple[float, Face]:
+    def look_near(self, image: Image, face: Face, *, roams: bool = False) -> tuple[float, Face]:
         """A second look, upright and at the networks' best size: the sum of their scores, and the face they see.
 
-        CenterFace is not asked if YuNet's score is ``enough``. A face that ``roams`` may have left most of its box.
+        A face that ``roams`` may have left most of its box.
         """
         size, scale = (_LOOK_PX, _LOOK_PX), longer_side(face.box) / _LOOK_FACE_PX
         view = window(centre(face.box), scale * _LOOK_PX, face.roll_rad, size)
@@ -159,7 +160,7 @@ class FaceFinder:
         middle = (_LOOK_PX + _LOOK_FACE_PX * np.array([[-1, -1, 1, 1]])) / 2
         best = no_rows()
         for network, least in ((self._yunet, 0.15), (self._centerface, 0.05)):
-            if best[:, SCORE].sum() < enough:
+            if not face.landmarks or best[:, SCORE].sum() < _SURE_LOOK:
                 rows = network(crop, least)
                 overlap = iou(rows, best if roams and len(best) else middle)[:, 0]
                 fits = overlap > (_ROAMING_IOU if roams and not len(best) else 0.3)

@@ -58,11 +58,12 @@ class FaceMesh:
         self._iris = LiteNet(iris_model)
 
     def __call__(self, image: Image, face: Face) -> Landmarks | None:
-        skin = self.skin_in(image, face)
-        return skin and completed(self.eyes(image, skin), hairline(image, skin))
+        return self._completed(image, self.skin_in(image, face))
 
     def follow(self, image: Image, previous: Landmarks) -> Landmarks | None:
-        skin = self.skin_after(image, previous)
+        return self._completed(image, self.skin_after(image, previous))
+
+    def _completed(self, image: Image, skin: Landmarks | None) -> Landmarks | None:
         return skin and completed(self.eyes(image, skin), hairline(image, skin))
 
     def skin_in(self, image: Image, face: Face, previous: Landmarks | None = None) -> Landmarks | None:

@@ -77,7 +77,10 @@ class VideoClip:
         room = _MOST_HELD_BYTES * seems_short
         for frame in self._held or self._frames():
             room -= sum(plane.nbytes for plane in frame.planes)
-            held = [*held, frame] if room > 0 else []
+            if room > 0:
+                held.append(frame)
+            else:
+                held.clear()
             yield replace(frame)  # what a pass works out of a frame is not kept
         self._held = held
 

@@ -37,7 +37,7 @@ from webui_anon.pipeline.resume import Basis
 from webui_anon.pipeline.roles import seed_for
 from webui_anon.pipeline.scene import Kit
 from webui_anon.pipeline.subjects import Subject, find_subject, folder_of
-from webui_anon.pipeline.workfolder import WorkFolder, provenance, work_folder_of
+from webui_anon.pipeline.workfolder import WorkFolder, work_folder_of
 from webui_anon.runtime.atomic import remove_partial_files
 from webui_anon.runtime.executors import Job, Threads, executor_for
 from webui_anon.runtime.onnx import CPU, provider
@@ -146,7 +146,7 @@ class Anonymizer:
                     mean_face.save(work.path / "mean-face.npz")
                 kit, secret = Kit.of(self.settings, mean_face), self._seeded() or private.secret()
                 context = Context(self.settings, models, kit, inpainter, secret, report, analyses=self._analyses)
-                description = self._description(inpainter)
+                description = self._description(inpainter) | presence.made_with
                 run = work.store_run(description)
                 naming_secret = private.secret() if self.settings.rename else None  # never a seed, which can be guessed
             except OSError as error:
@@ -236,7 +236,7 @@ class Anonymizer:
         }
         selects = self.settings.identity_check and self.settings.method in ("surrogate", "inpaint")
         selected_by = self.models.embed.name if selects else None
-        return {"settings": self.settings.public(), "payload": recipe, "selected_by": selected_by, **provenance()}
+        return {"settings": self.settings.public(), "payload": recipe, "selected_by": selected_by}
 
 
 def _checked_output(output: Path, sources: list[Path]) -> Path:

@@ -23,7 +23,6 @@ from webui_anon.runtime.threads import together
 from webui_anon.synthesis.render import shipped_renderer
 
 _HAIRLINE_EVERY = 3  # frames
-_SURE_LOOK = 0.85  # with a mesh to confirm it, a face this clear to YuNet needs no second detector
 
 
 class Models:
@@ -74,7 +73,7 @@ class Models:
         ]
 
     def look_near(self, image: Image, face: Face, *, roams: bool = False) -> tuple[float, Face]:
-        return self.finder.look_near(image, face, _SURE_LOOK if face.landmarks else 2, roams=roams)
+        return self.finder.look_near(image, face, roams=roams)
 
     def described(self, image: Image, face: Face, previous: Landmarks | None = None, *, alone: bool = False) -> Face:
         """The face with its mesh and light, or without either. ``alone``: only ``previous`` says where it is."""

@@ -1,6 +1,5 @@
 """A sweep from checking its points to its table and report. Each point is stored as it ends, so a sweep resumes."""
 
-import hashlib
 import json
 import logging
 import os
@@ -19,6 +18,7 @@ from webui_anon.pipeline.anonymizer import Anonymizer, Shared
 from webui_anon.pipeline.errand import Presence
 from webui_anon.pipeline.inputs import Input, list_inputs
 from webui_anon.pipeline.results import Progress, counted
+from webui_anon.pipeline.resume import digest
 from webui_anon.pipeline.workfolder import held, provenance, sha256_of
 from webui_anon.runtime.executors import Job, executor_for
 from webui_anon.settings.model import Settings
@@ -98,10 +98,7 @@ class Sweep:
 
     def _place(self, settings: Settings, recipe: Recipe | None, context: list[Any]) -> Path:
         """Named for all that decides a point's result. The server's address and patience are not among that."""
-        digest = hashlib.sha256(
-            json.dumps([settings.deciding(), repr(recipe), context], sort_keys=True).encode()
-        ).hexdigest()
-        return self.folder / "points" / digest[:12]
+        return self.folder / "points" / digest(settings.deciding(), repr(recipe), context)[:12]
 
     def _announce(self, anonymizers: list[Anonymizer], inputs: list[Input]) -> None:
         requests = sum(each.planned_requests(inputs) for each in anonymizers)

@@ -42,10 +42,10 @@ class _Watch:
     def __init__(self, frame: Frame, sketch: Array) -> None:
         self.time_s = frame.time_s or 0
         self._routine_at, self._band = (frame.index, self.time_s), 0
-        self._before = self._known = self._unmoved = sketch
+        self._known = self._unmoved = sketch
 
-    def step(self, frame: Frame, sketch: Array) -> Step:
-        new, self._before = new_in(sketch, self._before), sketch
+    def step(self, frame: Frame, sketch: Array, before: Array) -> Step:
+        new = new_in(sketch, before)
         now = frame.index, frame.time_s or 0
         if now[0] - self._routine_at[0] < ROUTINE_EVERY and now[1] - self._routine_at[1] <= _ROUTINE_EVERY_S:
             return Step(frame, sketch, False, "quick", Areas(new, new))
@@ -78,5 +78,6 @@ def schedule(frames: Iterable[Frame]) -> Iterator[Step]:
             watch = _Watch(frame, sketch)
             yield Step(frame, sketch, cut, "full" if cut else "routine")
         else:
-            yield watch.step(frame, sketch)
+            assert before is not None
+            yield watch.step(frame, sketch, before)
         before = sketch

@@ -104,7 +104,9 @@ class Servers:
         with self._change:
             server.up.clear()
             passing = isinstance(error, WebUIError) and error.retry
-            server.pause_s = min(max(2 * server.pause_s, _FIRST_PAUSE_S) if passing else 1e9, _LONGEST_PAUSE_S)
+            server.pause_s = (
+                min(max(2 * server.pause_s, _FIRST_PAUSE_S), _LONGEST_PAUSE_S) if passing else _LONGEST_PAUSE_S
+            )
             server.revisit_at = time.monotonic() + server.pause_s
             if len(self.all) > 1 and server.down_because != str(error) and not self._closed:
                 log.warning(f"Dropped {server.client.url}, to be tried again later: {str(error).rstrip('.')}.")
