@@ -1,6 +1,6 @@
 """One original file against one output: a row for every original face."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from webui_anon.bench import thesis
+from webui_anon.bench.collateral import changed_outside
 from webui_anon.bench.metrics import compare_faces
 from webui_anon.bench.pixels import FacePixels, flicker
 from webui_anon.bench.readings import FileReading, Reader, Reading
@@ -25,6 +26,7 @@ State = Literal["paired", "covered", "unpaired", "unmeasurable"]
 """A mesh on both sides; the detail is gone; no single face with a mesh is there; the original has no mesh."""
 
 _SHAPE_TOLERANCE = 0.03  # encoders round 1080 rows up to 1088
+_IGNORED_IOU = 0.5
 
 
 @dataclass(eq=False)
@@ -59,6 +61,8 @@ class FileComparison:
     rows: list[Row]
     detected_in_output: int
     notes: list[str]
+    collateral: list[float]
+    """By frame, the share of the picture that changed outside heads."""
 
 
 Sketcher = Callable[[str, Frame, Image, list[Row], list[Reading]], None]
@@ -101,17 +105,20 @@ def _at_size_of(original: FileReading, clip: Footage, notes: list[str]) -> Foota
 
 
 def compare_files(
-    name: str, original: FileReading, path: Path, reader: Reader, sketch: Sketcher | None
+    name: str, original: FileReading, path: Path, reader: Reader, sketch: Sketcher | None, ignored: Mapping[int, Array]
 ) -> FileComparison:
+    """``ignored`` has, by frame, the boxes that an edit calls no face."""
     notes: list[str] = []
     clip = _at_size_of(original, open_clip(path), notes)
     output, judge = reader.file(path, clip), reader.judge
 
-    def compare(pair: tuple[Frame, Frame]) -> list[tuple[Row, Array]]:
+    def compare(pair: tuple[Frame, Frame]) -> tuple[list[tuple[Row, Array]], float]:
         frame, other = pair
         if frame.pixels.shape != other.pixels.shape:
             raise MediaError(f"frame {frame.index} has another size in the output")
         faces, candidates, rows = original.frames[frame.index], output.frames[other.index], []
+        if frame.index in ignored:
+            faces = [each for each in faces if iou(each.face.box[None], ignored[frame.index]).max() < _IGNORED_IOU]
         mapped = thesis.mapped(boxes_of(each.face for each in faces), boxes_of(each.face for each in candidates))
         for reading, index in zip(faces, mapped, strict=True):
             partner = None if index is None else candidates[index]
@@ -130,18 +137,20 @@ def compare_files(
             rows.append((row, pixels.thumbnails))
         if sketch:
             sketch(name, frame, other.pixels, [row for row, _ in rows], candidates)
-        return rows
+        return rows, changed_outside(frame.pixels, other.pixels, original.heads[frame.index])
 
     rows: list[Row] = []
+    collateral = []
     before: dict[int, Array] = {}
     partners = _partners(original, output, notes)
-    for compared in ordered_map(compare, _in_step(open_clip(original.path), clip, partners)):
+    for compared, changed in ordered_map(compare, _in_step(open_clip(original.path), clip, partners)):
+        collateral.append(changed)
         for row, thumbnails in compared:
             if row.original.face.track in before and row.original.face.landmarks:
                 row.values["flicker"] = flicker(before[row.original.face.track], thumbnails)
             rows.append(row)
         before = {row.original.face.track: thumbnails for row, thumbnails in compared if row.original.face.landmarks}
-    return FileComparison(name, rows, sum(len(output.frames[index]) for index in partners), notes)
+    return FileComparison(name, rows, sum(len(output.frames[index]) for index in partners), notes, collateral)
 
 
 def _state(original: Reading, partner: Reading | None, pixels: FacePixels) -> State:

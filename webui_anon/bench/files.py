@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
+import numpy as np
+
 from webui_anon.bench.readings import FileReading, every
+from webui_anon.core.arrays import Array
 from webui_anon.core.errors import ConfigError
 from webui_anon.core.faces import prominence
 from webui_anon.pipeline.inputs import list_inputs
-from webui_anon.pipeline.workfolder import original_names
+from webui_anon.pipeline.workfolder import WorkFolder, manifest_of, original_names, work_folder_of
 
 _ADDED_ENDING = "_anonymized"  # deface's
 
@@ -45,6 +48,18 @@ def pair_files(originals: dict[str, Path], outputs: dict[str, Path], *, single: 
             "Give two files, or two folders with the same tree."
         )
     return dict(sorted(pairs.items()))
+
+
+def ignored_boxes(output: Path) -> dict[Path, dict[int, Array]]:
+    """By file and frame, what edits call no face, if the output's records are at hand."""
+    folder, manifest = manifest_of(output)
+    boxes: dict[Path, dict[int, Array]] = {}
+    for file in (file for file in manifest.get("files", ()) if file["output"] and file["faces"].get("ignored")):
+        own = boxes[folder / file["output"]] = {}
+        for line in WorkFolder(work_folder_of(folder)).faces_of(file["file"]):
+            if line["status"] == "ignored":
+                own[line["frame"]] = np.vstack([*own.get(line["frame"], ()), line["box"]])
+    return boxes
 
 
 def subjects(names: list[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.clip import Footage, Frame
-from webui_anon.core.faces import AgeGroup, Face, Gender
+from webui_anon.core.faces import AgeGroup, Face, Gender, boxes_of
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.core.recognizer import Recognizer
 from webui_anon.media.files import open_clip
@@ -14,9 +14,7 @@ from webui_anon.pipeline.analyze import analyze
 from webui_anon.pipeline.models import Models
 from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.runtime.threads import ordered_map
-
-CONFIDENCE = 0.5
-"""The thesis's. Fainter detections are mostly not faces, and would blur every count."""
+from webui_anon.track.decide import is_clear
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +38,8 @@ class FileReading:
     frames: list[list[Reading]]
     times_s: list[float]
     sizes: list[tuple[int, int]]
+    heads: list[Array]
+    """By frame, the boxes of the confirmed faces, also where they are too faint to be read."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,15 @@ class Reader:
 
     def file(self, path: Path, clip: Footage | None = None) -> FileReading:
         clip = clip or open_clip(path)
-        analysis = analyze(clip.frames(), self.models, as_measured=True)
+        analysis = analyze(clip, self.models, as_measured=True)
 
         def read(frame: Frame) -> tuple[list[Reading], tuple[int, int]]:
-            faces = [face for face in analysis.frames[frame.index] if face.score >= CONFIDENCE and not face.bridged]
+            faces = filter(is_clear, analysis.frames[frame.index])
             return [self.face(frame.pixels, face) for face in faces], frame.pixels.shape[1::-1]
 
         frames, sizes = zip(*ordered_map(read, clip.frames()), strict=True)
-        return FileReading(path, list(frames), analysis.times_s, list(sizes))
+        heads = [boxes_of(face for face in faces if face.fate == "face") for faces in analysis.frames]
+        return FileReading(path, list(frames), analysis.times_s, list(sizes), heads)
 
     def face(self, image: Image, face: Face) -> Reading:
         if face.landmarks is None:

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from webui_anon.bench.collateral import collateral
 from webui_anon.bench.compare import FileComparison, Row, compare_files
-from webui_anon.bench.files import main_person, media_in, pair_files, subjects
+from webui_anon.bench.files import ignored_boxes, main_person, media_in, pair_files, subjects
 from webui_anon.bench.metrics import METRICS, VIDEO_METRICS
 from webui_anon.bench.pal import Pal4Inpaint
 from webui_anon.bench.pictures import PictureWriter
@@ -22,7 +23,7 @@ from webui_anon.core.errors import ConfigError, reason_of
 from webui_anon.core.recognizer import Recognizer
 from webui_anon.pipeline.anonymizer import Anonymizer, PathLike
 from webui_anon.pipeline.results import Progress, counted
-from webui_anon.pipeline.workfolder import selecting_recognizer, work_folder_of
+from webui_anon.pipeline.workfolder import manifest_of, work_folder_of
 from webui_anon.recognize.arcface import OnnxArcFace
 from webui_anon.recognize.deepface import DeepFaceAttributes, DeepFaceRecognizer
 from webui_anon.recognize.strangers import shipped_strangers
@@ -117,11 +118,14 @@ class Benchmark:
         if folder:
             make_folder(folder)
 
+        ignored = ignored_boxes(anonymized)
+
         def compared(name: str) -> FileComparison | dict[str, str]:
             try:
                 if originals[name] not in self._readings:
                     self._readings[originals[name]] = reader.file(originals[name])
-                return compare_files(name, self._readings[originals[name]], outputs[pairs[name]], reader, sketch)
+                original, path = self._readings[originals[name]], outputs[pairs[name]]
+                return compare_files(name, original, path, reader, sketch, ignored.get(path.resolve(), {}))
             except Exception as error:
                 log.debug(f"{name} failed", exc_info=True)
                 return {"file": name, "reason": reason_of(error)}
@@ -135,10 +139,11 @@ class Benchmark:
         rows = _with_units(done, readings)
         judge = reader.judge
         summary = {"format_version": FORMAT_VERSION, "original": self.original.name, "anonymized": anonymized.name}
-        figures = summarize(rows, judge, shipped_strangers() if judge is reader.models.exact_embed else None)
+        strangers = shipped_strangers() if judge is reader.models.exact_embed else None
+        figures = summarize(rows, collateral({each.name: each.collateral for each in done}), judge, strangers)
         figures["identity"] |= {
             "recognizer": judge.name,
-            "judge_selected_results": selecting_recognizer(anonymized) == judge.name,
+            "judge_selected_results": manifest_of(anonymized)[1].get("selected_by") == judge.name,
         }
         figures["mapping"] |= {
             "detected_in_output": sum(each.detected_in_output for each in done),

@@ -1,4 +1,4 @@
-"""One score per category, from 0 to 100. All but privacy shrink with the share of faces that were destroyed."""
+"""One score per category, from 0 to 100. All but privacy shrink with the faces and the picture that were lost."""
 
 from typing import Any
 
@@ -7,12 +7,15 @@ import numpy as np
 from webui_anon.core.expression import BETWEEN_STRANGERS
 
 _WORST_SEAM, _WORST_FLICKER = 4, 5
+_WORST_COLLATERAL = 0.2
 
 
 def scores(summary: dict[str, Any]) -> dict[str, float | None]:
     """None where a category could not be measured."""
     faces, identity = summary["faces"], summary["identity"]
-    kept = 1 - (faces["destroyed_share"] or 0)
+    changed = summary["collateral"]["changed_share"]
+    intact = max(1 - (changed or 0) / _WORST_COLLATERAL, 0)
+    kept = (1 - (faces["destroyed_share"] or 0)) * intact
 
     def mean(section: str, key: str) -> Any:
         return summary[section][key]["mean"]
@@ -39,4 +42,5 @@ def scores(summary: dict[str, Any]) -> dict[str, float | None]:
         "expression": paired(lambda: [1 - mean("expression", key) / worst for key, worst in BETWEEN_STRANGERS.items()]),
         "artifacts": paired(lambda: [1 - mean("artifacts", "seam") / _WORST_SEAM]),
         "temporal": None if mean("temporal", "flicker") is None else paired(temporal),
+        "collateral": None if changed is None else round(100 * intact, 1),
     }

@@ -120,9 +120,11 @@ def _turn(row: Row) -> str | None:
     return _band(abs(mesh.pose.yaw), _TURNS) if mesh else None
 
 
-def summarize(rows: list[Row], judge: Recognizer, shipped: Strangers | None) -> dict[str, Any]:
+def summarize(
+    rows: list[Row], collateral: dict[str, Any], judge: Recognizer, shipped: Strangers | None
+) -> dict[str, Any]:
     identity = match_rates(rows, judge, shipped) | identification(rows, judge)
-    summary: dict[str, Any] = {"leaks": leaks(rows), "faces": counts(rows)}
+    summary: dict[str, Any] = {"leaks": leaks(rows), "faces": counts(rows), "collateral": collateral}
     summary |= _sections([row.values for row in rows], [row.unit for row in rows], METRICS)
     summary["identity"] = identity | summary["identity"]
 

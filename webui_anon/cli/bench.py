@@ -5,13 +5,14 @@ from typing import Any
 
 from rich.table import Column, Table
 
+from webui_anon.bench.collateral import MUCH
 from webui_anon.bench.files import distinct_names
 from webui_anon.bench.metrics import METRICS, VIDEO_METRICS
 from webui_anon.bench.run import Benchmark
 from webui_anon.cli.console import out, plain, progress_display
 from webui_anon.report.formats import figure, frames, number, percent, span
 
-_MOST_LEAKS_SHOWN = 5
+_MOST_LEAKS_SHOWN, _MOST_FRAMES_SHOWN = 5, 3
 _RATES = {
     "match_rate": "Match at 1% false accepts",
     "match_rate_at_0_1_percent": "Match at 0.1% false accepts",
@@ -50,6 +51,10 @@ def _print_findings(name: str, summary: dict[str, Any]) -> None:
                 f"  {leak['kind']}: {leak['file']}, frame {frames(leak['frames'])}, distance {number(leak['distance'])}"
             )
         )
+    for each in summary["collateral"]["worst_frames"][:_MOST_FRAMES_SHOWN]:
+        if each["changed_share"] > MUCH:
+            where = f"{each['file']}, frame {each['frame']}"
+            out.print(plain(f"  {percent(each['changed_share'])} changed outside heads: {where}", "yellow"))
     for failure in files["failed"]:
         out.print(plain(f"Not compared: {failure['file']}: {failure['reason']}", "red"))
     for key, text in (("without_output", "originals have no output"), ("without_original", "outputs have no original")):
@@ -83,6 +88,7 @@ def _table(summaries: dict[str, dict[str, Any]]) -> Table:
     )
     table.add_section()
     add("Faces paired / covered / unpaired", ["{paired} / {covered} / {unpaired}".format(**s["faces"]) for s in every])
+    add("Picture changed outside heads", [percent(s["collateral"]["changed_share"], 2) for s in every])
     for metric in (*METRICS, *VIDEO_METRICS):
         own = [s[metric.section][metric.key] for s in every]
         add(

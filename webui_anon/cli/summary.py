@@ -1,6 +1,6 @@
 """What a run did, for the person who ran it."""
 
-from collections import Counter
+from collections import defaultdict
 
 from rich.table import Table
 
@@ -8,25 +8,38 @@ from webui_anon.cli.console import out, plain
 from webui_anon.pipeline.results import FaceStatus, FileStatus, RunResult
 from webui_anon.settings.model import PAPER_METHODS, Settings
 
-_MOST_SKIPPED_SHOWN = 10
+_MOST_SKIPPED_SHOWN = _MOST_PATCHED_SHOWN = 10
+_MOST_NAMED = 3
+_MUCH_PATCHED, _MUCH_IN_ONE_FRAME = 0.1, 0.3
 PAPER_WARNING = (
     "it is made to fool simple classifiers while people still recognize the face, "
     "and a parrot attack (a classifier trained on such pictures) undoes it."
 )
 
 
+def _print_patched(result: RunResult) -> None:
+    shares = ((file.patched_share or 0, file.worst_patched_share or 0, file) for file in result.files)
+    much = [each for each in shares if each[0] >= _MUCH_PATCHED or each[1] >= _MUCH_IN_ONE_FRAME]
+    for share, worst, file in sorted(much, key=lambda each: -each[0])[:_MOST_PATCHED_SHOWN]:
+        at_worst = f", and {worst:.0%} at worst" if file.frames > 1 else ""
+        out.print(plain(f"Under patches: {share:.0%} of {file.file}{at_worst}", "yellow"))
+    if more := len(much[_MOST_PATCHED_SHOWN:]):
+        out.print(f"Under patches: much of {more} more, listed in manifest.json", style="yellow")
+
+
 def print_summary(result: RunResult, settings: Settings) -> None:
     files: dict[FileStatus, str] = {
         "written": "Files written",
         "dry_run": "Files tried",
-        "held_back": "Files held back: no face found",
+        "held_back": "Files held back: no clear face found",
         "failed": "Files failed",
         "skipped": "Files skipped",
     }
     faces: dict[FaceStatus, str] = {
         "ok": f"Faces replaced ({settings.method})",
-        "covered": "Faces covered: no mesh, no distinct surrogate, or by an edit",
+        "covered": "Faces patched: doubtful, no mesh or surrogate, or by an edit",
         "kept": "Faces KEPT as they are, by an edit",
+        "ignored": "Patches removed by an edit, as no face",
         "fallback": f"Faces that took the fallback ({settings.fallback})",
     }
     counts = {label: len(result.with_status(status)) for status, label in files.items()}
@@ -56,8 +69,13 @@ def print_summary(result: RunResult, settings: Settings) -> None:
         )
     for file in result.with_status("failed"):
         out.print(plain(f"Failed: {file.file}: {file.reason}", "red"))
-    for note, count in Counter(note for file in result.files for note in file.notes).items():
-        out.print(plain(f"In {count} {'file' if count == 1 else 'files'}: {note}."))
+    _print_patched(result)
+    noted = defaultdict(list)
+    for file in result.files:
+        for note in file.notes:
+            noted[note].append(file.file)
+    for note, names in noted.items():
+        out.print(plain(f"In {', '.join(names) if len(names) <= _MOST_NAMED else f'{len(names)} files'}: {note}."))
 
     if settings.dry_run:
         out.print(plain(f"Dry run: nothing was sent. The requests are in {result.work / 'requests'}"))

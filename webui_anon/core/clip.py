@@ -46,8 +46,8 @@ class Footage(Protocol):
     def frame_count(self) -> int | None:
         """What the file claims, for progress only."""
 
-    def frames(self) -> Iterator[Frame]:
-        """The displayed frames, from the start each time. Raises MediaError for a damaged file."""
+    def frames(self, start: int = 0) -> Iterator[Frame]:
+        """The displayed frames from that index on, afresh each time. Raises MediaError for a damaged file."""
 
 
 class Clip(Footage, Protocol):

@@ -10,6 +10,21 @@ from webui_anon.core.arrays import Array
 from webui_anon.core.geometry import centre, longer_side
 from webui_anon.core.landmarks import Landmarks
 
+Source = Literal[
+    "yunet", "centerface", "yolo",  # a detector's search of the picture
+    "redetected",  # the detectors, asked about the place where a track expects the face
+    "copied",  # the frame before, since nothing moved
+    "mesh",  # the mesh network alone
+    "matched",  # the place that looks as the head did a frame earlier
+    "bridged",  # between two sightings, or just past the last
+    "drawn",  # a cover edit
+    "whole_image",
+]  # fmt: skip
+"""Where a box comes from."""
+Fate = Literal["face", "doubtful", "dropped", "kept", "ignored"]
+"""``track.decide`` gives the first three: replaced, patched tightly, or left alone and listed for review.
+The last two are edits that leave the pixels alone: a real face that may show, and a thing that is no face."""
+
 
 @dataclass(frozen=True, eq=False)
 class Face:
@@ -17,6 +32,7 @@ class Face:
 
     box: Array
     score: float
+    """On the scale of its ``source``. Scores of different sources do not compare."""
     roll_rad: float = 0.0
     landmarks: Landmarks | None = None
     """None when no mesh can be trusted. Such a face is covered."""
@@ -26,14 +42,29 @@ class Face:
     track: int = 0
     """One unbroken stretch of one person. In a photo, each face is a track."""
     person: int = 0
-    bridged: bool = False
-    """True where no detector saw the face, and tracking put it there."""
+    source: Source = "redetected"
+    confidence: float | None = None
+    """The evidence that this is a face, from 0 to 1 (``detect.redetect``). None where it was not measured."""
+    fate: Fate = "face"
+    reason: str | None = None
+    """Why it has that fate."""
     also_covers: Array | None = None
     """(N, 2) points that the mask must hold too: where the face was measured before smoothing."""
-    kept: bool = False
-    """An edit leaves it as it is in the output. In uploads it is hidden like any other."""
-    drawn: bool = False
-    """It is no sighting, but a region that an edit covers. Its track and person are negative."""
+
+    @property
+    def bridged(self) -> bool:
+        """No detector saw the face, and tracking put it there."""
+        return self.source in ("mesh", "matched", "bridged")
+
+    @property
+    def drawn(self) -> bool:
+        """It is no sighting, but a region that an edit covers. Its track and person are negative."""
+        return self.source == "drawn"
+
+    @property
+    def left_alone(self) -> bool:
+        """An edit leaves it as it is in the output. In uploads it is hidden like any other."""
+        return self.fate in ("kept", "ignored")
 
     def shifted(self, offset: Array) -> Self:
         landmarks = self.landmarks and self.landmarks.shifted(offset)

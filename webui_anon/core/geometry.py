@@ -30,6 +30,12 @@ def longer_side(box: Array) -> float:
     return float(max(box[2] - box[0], box[3] - box[1]))
 
 
+def scaled(box: Array, factor: float) -> Array:
+    """About its centre."""
+    half = extent(box) * (factor / 2)
+    return np.concatenate([centre(box) - half, centre(box) + half], -1)
+
+
 def corners(box: Array) -> Array:
     return box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
 

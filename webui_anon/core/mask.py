@@ -1,5 +1,6 @@
 """A face's mask as a value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,7 @@ from webui_anon.core.geometry import (
 )
 
 _FINE_PX = 192  # the feather is smooth, so it is worked out at this size at most
+_COUNTED_PX = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,3 +74,15 @@ class Mask:
         )
         fading[self.solid > 0] = 1
         return fading
+
+
+def share_under(masks: Sequence[Mask]) -> float:
+    """The share of their frame that lies in the opaque part of any of them."""
+    if not masks:
+        return 0
+    shape = np.array(masks[0].frame_shape[:2])
+    coarse = np.minimum(shape, _COUNTED_PX)
+    under = np.zeros(coarse, np.uint8)
+    for mask in masks:
+        cv2.fillConvexPoly(under, np.round(mask.polygon * (coarse / shape)[::-1]).astype(np.int32), 1)
+    return cv2.countNonZero(under) / under.size

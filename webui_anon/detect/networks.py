@@ -1,6 +1,6 @@
 """The two detector networks, each as one pass over an upright picture.
 
-A pass returns rows of (x1, y1, x2, y2, score, roll in radians), overlaps removed.
+A pass returns rows of (x1, y1, x2, y2, score, roll in radians, index in SOURCES), overlaps removed.
 """
 
 import math
@@ -10,23 +10,28 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.faces import Face
+from webui_anon.core.faces import Face, Source
 from webui_anon.core.geometry import extent
 from webui_anon.runtime.graph import Graph
 from webui_anon.runtime.onnx import picture_net
 from webui_anon.runtime.shipped import load_arrays
 
-SCORE, ROLL = 4, 5
+SCORE, ROLL, SOURCE = 4, 5, 6
+SOURCES: tuple[Source, ...] = ("yunet", "centerface", "yolo")
 _SAME_FACE_IOU = 0.3
 _LIT, _MOST_GAIN = 128, 4
 
 
 def no_rows() -> Array:
-    return np.zeros((0, 6), np.float32)
+    return np.zeros((0, 7), np.float32)
 
 
 def face_of(row: Array) -> Face:
-    return Face(row[:4].astype(np.float32), float(row[SCORE]), float(row[ROLL]))
+    return Face(row[:4].astype(np.float32), float(row[SCORE]), float(row[ROLL]), source=SOURCES[int(row[SOURCE])])
+
+
+def rows_of(source: Source, boxes: Array, scores: Array, rolls_rad: Array) -> Array:
+    return np.column_stack([boxes, scores, rolls_rad, np.full(len(boxes), SOURCES.index(source))]).astype(np.float32)
 
 
 def strongest(rows: Array) -> Array:
@@ -38,12 +43,12 @@ def strongest(rows: Array) -> Array:
     return np.asarray(rows[np.ravel(kept)])
 
 
-def _rows(middles: Array, sizes: Array, scores: Array, five_points: Array) -> Array:
+def _rows(source: Source, middles: Array, sizes: Array, scores: Array, five_points: Array) -> Array:
     """``five_points`` is (N, 5, 2): eyes, nose, mouth corners. Eyes and eye-to-mouth line both vote on roll."""
     across = five_points[:, 1] - five_points[:, 0]
     down = five_points[:, 3:].mean(1) - five_points[:, :2].mean(1)
     roll = np.arctan2(across[:, 1] - down[:, 0], across[:, 0] + down[:, 1])
-    return np.column_stack([middles - sizes / 2, middles + sizes / 2, scores, roll]).astype(np.float32)
+    return rows_of(source, np.hstack([middles - sizes / 2, middles + sizes / 2]), scores, roll)
 
 
 def _batch(image: Image) -> Array:
@@ -82,7 +87,8 @@ class YuNet:
                 cells = maps[:, y, x].T
                 scores = ((1 + np.exp(-cells[:, 0])) * (1 + np.exp(-cells[:, 5]))) ** -0.5
                 middles, sizes = (np.column_stack([x, y]) + cells[:, 1:3]) * stride, np.exp(cells[:, 3:5]) * stride
-                found.append(_rows(middles, sizes, scores, cells[:, 6:].reshape(-1, 5, 2))[scores >= min_score])
+                rows = _rows("yunet", middles, sizes, scores, cells[:, 6:].reshape(-1, 5, 2))
+                found.append(rows[scores >= min_score])
         return strongest(np.vstack(found)) if found else no_rows()
 
 
@@ -101,4 +107,4 @@ class CenterFace:
         sizes = np.exp(cells[:, 2:0:-1]) * 4  # every head lists y before x
         middles = (np.column_stack([x, y]) + cells[:, 4:2:-1] + 0.5) * 4
         five_points = cells[:, 5:].reshape(-1, 5, 2)[:, :, ::-1] * sizes[:, None]
-        return strongest(_rows(middles, sizes, 1 / (1 + np.exp(-cells[:, 0])), five_points))
+        return strongest(_rows("centerface", middles, sizes, 1 / (1 + np.exp(-cells[:, 0])), five_points))

@@ -10,7 +10,7 @@ import numpy as np
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import Areas
 from webui_anon.core.geometry import centre, extent, resample, rescaled, transform, window
-from webui_anon.detect.networks import ROLL, SCORE
+from webui_anon.detect.networks import ROLL, SCORE, SOURCE
 
 Network = Callable[[Image, float], Array]
 _Box = tuple[int, int, int, int]
@@ -167,7 +167,7 @@ def slanted(image: Image) -> tuple[Image, Callable[[Array], Array]]:
     def back(rows: Array) -> Array:
         middles = transform(view, centre(rows))
         half = np.sqrt((extent(rows) ** 2).mean(1, keepdims=True)) / 2  # the box of the face's turned ellipse
-        turned = [middles - half, middles + half, rows[:, SCORE], rows[:, ROLL] + math.pi / 4]
+        turned = [middles - half, middles + half, rows[:, SCORE], rows[:, ROLL] + math.pi / 4, rows[:, SOURCE]]
         return np.column_stack(turned).astype(np.float32)
 
     return resample(image, view, (side, side), border=cv2.BORDER_CONSTANT), back

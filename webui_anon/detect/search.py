@@ -1,186 +1,165 @@
-"""The search for every face in a picture.
+"""The search for everything in a picture that may be a face. What is one, ``track.decide`` settles.
 
-YuNet runs at four quarter turns. It finds the clear faces however they lie, and so tells which turns are
-worth CenterFace, which finds the hard ones. Doubtful boxes get a second look, upright and at the networks'
-best size. No step prefers one turn, so a turned picture gives the same faces.
-
-Thresholds were set with tests/benchmarks/detection.py.
+YuNet runs at four quarter turns. It finds the clear faces however they lie, and so tells which turns are worth
+CenterFace at full size, which finds the hard ones; at the other turns, CenterFace seeks large faces only. Weak boxes
+get a second look. No step prefers one turn, so a turned picture gives the same faces.
 """
 
-import cv2
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import Areas, Effort, Face
-from webui_anon.core.geometry import centre, extent, iou, longer_side, resample, share_inside, transform, window
+from webui_anon.core.geometry import extent, iou, share_inside
 from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet, face_of, no_rows, strongest
+from webui_anon.detect.params import SEARCH
 from webui_anon.detect.passes import Network, Sheet, sheets_of, slanted
+from webui_anon.detect.redetect import Redetector
 from webui_anon.runtime.threads import ordered_map
 
-_YUNET_HINT, _YUNET_FAINT, _YUNET_TINY, _YUNET_SURE = 0.28, 0.38, 0.6, 0.8
-_CENTERFACE_HINT, _CENTERFACE_FLOOR, _CENTERFACE_TINY, _CENTERFACE_SURE = 0.09, 0.17, 0.25, 0.4
-_TINY_PX = 17  # below this, weak boxes are mostly noise and a second look adds nothing
-_SMALL_PX, _SMALL_FAVOUR = 30, 0.15  # a small face scores less, and a small false patch does little harm
-_LARGE_PX = 60  # above this a true face scores well somewhere, and a false patch spoils the picture
-_LOOK_PX, _LOOK_FACE_PX = 96, 44
-_CLEAR_LOOK, _ROAMING_IOU = 1.2, 0.08
-_SURE_LOOK = 0.85  # with a mesh to confirm it, a face this clear to YuNet needs no second detector
-_NEAR_MISS = 0.75
-_SLANT_SHARE, _CENTERFACE_CLEAR, _UPRIGHT_RAD = 0.25, 0.7, 0.2
-_ALL_TURNS = range(4)
+_ALL_TURNS = (0, 1, 2, 3)
+_ByTurn = dict[int, Array]
 
 
-def _overlaps(rows: Array, others: Array) -> Array:
-    return np.asarray((iou(rows, others) > 0.3).any(1))
+class Found(NamedTuple):
+    faces: list[Face]
+    """From left to right. ``confidence`` is CenterFace's score, where it saw the face."""
+    near_misses: list[Face]
+    """Boxes that narrowly failed their second look."""
 
 
-def _votes(rows_by_turn: dict[int, Array], power: int) -> dict[int, float]:
-    """A high power lets one clear face outvote many doubtful boxes."""
+def _sizes(rows: Array) -> Array:
+    return np.asarray(extent(rows).max(1))
+
+
+def _scoring(rows: Array, least: float) -> Array:
+    return np.asarray(rows[rows[:, SCORE] >= least])
+
+
+def _overlaps(rows: Array, others: Array, least_iou: float = SEARCH.same_iou) -> Array:
+    return np.asarray((iou(rows, others) > least_iou).any(1))
+
+
+def _votes(rows_by_turn: _ByTurn, power: int) -> dict[int, float]:
+    """A high power lets one clear face outvote many weak boxes."""
     return {turn: float((rows[:, SCORE] ** power).sum()) for turn, rows in rows_by_turn.items()}
 
 
-def _turns_with_faces(quick: dict[int, Array], votes: dict[int, float], leader: int) -> list[int]:
+def _turns_with_faces(quick: _ByTurn, votes: dict[int, float], leader: int) -> list[int]:
     """Turns that lead the vote, nearly do, or show a clear face of their own."""
 
     def has_own_face(rows: Array) -> bool:
-        clear = rows[rows[:, SCORE] >= _YUNET_SURE]
-        rival = ((iou(clear, quick[leader]) > 0.3) * quick[leader][:, SCORE]).max(1, initial=0)
-        return bool((clear[:, SCORE] > rival + 0.15).any())
+        clear = _scoring(rows, SEARCH.yunet_sure)
+        rival = ((iou(clear, quick[leader]) > SEARCH.same_iou) * quick[leader][:, SCORE]).max(1, initial=0)
+        return bool((clear[:, SCORE] > rival + SEARCH.own_face_lead).any())
 
-    return [turn for turn, rows in quick.items() if votes[turn] > 0.85 * votes[leader] or has_own_face(rows)]
+    least = SEARCH.rival_votes * votes[leader]
+    return [turn for turn, rows in quick.items() if votes[turn] > least or has_own_face(rows)]
 
 
 def _stand_upright(rows: Array, turn: int) -> bool:
     """Whether CenterFace has clear faces at this turn, and their eyes and mouths hardly lean."""
-    clear = rows[rows[:, SCORE] >= _CENTERFACE_CLEAR]
-    return bool(len(clear)) and abs(np.median(clear[:, ROLL]) - turn * np.pi / 2) < _UPRIGHT_RAD
+    clear = _scoring(rows, SEARCH.centerface_clear)
+    return bool(len(clear)) and abs(np.median(clear[:, ROLL]) - turn * np.pi / 2) < SEARCH.upright_rad
+
+
+def _scan(network: Network, sheets: list[Sheet], turns: list[int], min_score: float) -> _ByTurn:
+    jobs = [(sheet, turn) for turn in turns for sheet in sheets]
+    rows = list(ordered_map(lambda job: job[0].scan(network, job[1], min_score), jobs))
+    count = len(sheets)
+    return {turn: strongest(np.vstack(rows[i * count : (i + 1) * count])) for i, turn in enumerate(turns)}
 
 
 class FaceFinder:
     def __init__(self, yunet: YuNet, centerface: CenterFace) -> None:
-        self._yunet = yunet
-        self._centerface = centerface
+        self._yunet, self._centerface = yunet, centerface
+        self.redetector = Redetector(yunet, centerface)
 
-    def __call__(
-        self,
-        image: Image,
-        effort: Effort = "full",
-        areas: Areas | None = None,
-        turn: int = 0,
-        rejected: list[Face] | None = None,
-    ) -> list[Face]:
-        """Every face, or every face that touches ``areas``, from left to right.
+    def __call__(self, image: Image, effort: Effort = "full", areas: Areas | None = None, turn: int = 0) -> Found:
+        """Search all of the picture, or for the faces that touch ``areas``.
 
-        A routine search that sees no clear face tries CenterFace at its best guess and at ``turn``.
-        Detections that narrowly fail their second look are added to ``rejected``.
+        A routine search tries CenterFace at ``turn`` as well as where YuNet saw faces.
         """
         sheets = sheets_of(image, areas)
-        quick = self._scan(self._yunet, sheets, list(_ALL_TURNS), _YUNET_HINT)
+        quick = _scan(self._yunet, sheets, list(_ALL_TURNS), SEARCH.yunet_hint)
         if effort == "quick" and not any(map(len, quick.values())):
-            return []
-        quick_votes = _votes(quick, 6)
-        leader = max(quick_votes, key=quick_votes.__getitem__)
+            return Found([], [])
+        votes = _votes(quick, 6)
+        leader = max(votes, key=votes.__getitem__)
         if effort == "quick":
-            scanned = {leader: no_rows()}
+            scanned, lying = {leader: no_rows()}, no_rows()
         else:
             unsure = list(_ALL_TURNS) if effort == "full" else sorted({leader, turn % 4})
-            turns = unsure if quick_votes[leader] < _YUNET_SURE**6 else _turns_with_faces(quick, quick_votes, leader)
-            scanned = self._scan(self._centerface, sheets, turns, _CENTERFACE_HINT)
-        thorough = {each: rows[rows[:, SCORE] >= _CENTERFACE_FLOOR] for each, rows in scanned.items()}
+            turns = unsure if votes[leader] < SEARCH.yunet_sure**6 else _turns_with_faces(quick, votes, leader)
+            scanned = _scan(self._centerface, sheets, turns, SEARCH.centerface_hint)
+            lying = self._large(image, areas, [each for each in unsure if each not in turns])
+        thorough = {each: _scoring(rows, SEARCH.centerface_floor) for each, rows in scanned.items()}
         thorough_votes = _votes(thorough, 2)
-        main = max(thorough, key=lambda turn: quick_votes[turn] + thorough_votes[turn])
+        main = max(thorough, key=lambda turn: votes[turn] + thorough_votes[turn])
 
-        clear = strongest(np.vstack([rows[rows[:, SCORE] >= _YUNET_SURE] for rows in quick.values()]))
+        sure = strongest(np.vstack([_scoring(rows, SEARCH.yunet_sure) for rows in quick.values()]))
         found = thorough[main]
-        sizes, scores = extent(found).max(1), found[:, SCORE]
-        agreed = _overlaps(found, quick[main])
         trusted = np.where(
-            sizes < _TINY_PX,
-            (scores >= _CENTERFACE_TINY) | agreed,
-            (sizes < _LARGE_PX) | (scores >= _CENTERFACE_SURE) | _overlaps(found, clear),
+            _sizes(found) < SEARCH.tiny_px,
+            (found[:, SCORE] >= SEARCH.centerface_tiny) | _overlaps(found, quick[main]),
+            (_sizes(found) < SEARCH.large_px) | (found[:, SCORE] >= SEARCH.centerface_sure) | _overlaps(found, sure),
         )
-        tiny = quick[main][(extent(quick[main]).max(1) < _TINY_PX) & (quick[main][:, SCORE] >= _YUNET_TINY)]
-        kept = self._joined(found[trusted], clear, tiny)
+        tiny = _scoring(quick[main][_sizes(quick[main]) < SEARCH.tiny_px], SEARCH.yunet_tiny)
+        aslant = self._aslant(image, votes, main, found) if effort == "full" else no_rows()
+        # Where the two agree, YuNet's row wins, as it saw all four turns. Its larger boxes are often whole heads.
+        kept = np.vstack([sure, found[trusted & ~_overlaps(found, sure, SEARCH.agreed_iou)]])
+        for rows in (tiny, aslant):
+            kept = np.vstack([kept, rows[~_overlaps(rows, kept)]])
 
-        # Faces half-way between two turns show about equally well, and badly, at both.
-        opposite, beside = sorted(((main + 1) % 4, (main - 1) % 4), key=quick_votes.__getitem__)
-        split = quick_votes[beside] > max(_SLANT_SHARE * quick_votes[main], 1.5 * quick_votes[opposite])
-        if effort == "full" and split and not _stand_upright(found, main):
-            picture, back = slanted(image)
-            turn = main if beside == (main + 1) % 4 else beside
-            aslant = back(self._scan(self._centerface, sheets_of(picture), [turn], _CENTERFACE_TINY)[turn])
-            aslant = aslant[(extent(aslant).max(1) < _LARGE_PX) | (aslant[:, SCORE] >= _CENTERFACE_SURE)]
-            kept = np.vstack([kept, aslant[~_overlaps(aslant, kept)]])
+        others = [each for each in _ALL_TURNS if each != main]
+        hints = scanned[main][scanned[main][:, SCORE] < SEARCH.centerface_floor]
+        weak = (
+            found[~trusted],
+            quick[main],
+            strongest(np.vstack([lying, *(thorough.get(each, no_rows()) for each in others)])),
+            strongest(np.vstack([quick[each] for each in others])),
+            hints[_sizes(hints) >= SEARCH.small_px],
+        )
+        near_misses: list[Face] = []
+        for index, (rows, least) in enumerate(zip(weak, (*SEARCH.looks, SEARCH.clear_look), strict=True)):
+            fresh = rows[(_sizes(rows) >= SEARCH.tiny_px) & ~_overlaps(rows, kept)] if len(rows) else rows
+            if len(fresh):
+                strict = (index > 0) & ((fresh[:, SCORE] < SEARCH.yunet_faint) | (effort != "full"))
+                margins = self._second_looks(image, fresh) / np.where(strict, SEARCH.clear_look, least)
+                kept = np.vstack([kept, fresh[margins >= 1]])
+                near_misses += map(face_of, fresh[(margins < 1) & (margins >= SEARCH.near_miss)])
+        return Found(_faces(kept, np.vstack([lying, aslant, *thorough.values()]), image.shape), near_misses)
 
-        # What a second look must score: least for what the main turn found, most for a box at another turn.
-        others = [turn for turn in _ALL_TURNS if turn != main]
-        doubtful = [(found[~trusted], 0.5), (quick[main], 0.75)]
-        doubtful += [(strongest(np.vstack([thorough.get(turn, no_rows()) for turn in others])), 0.9)]
-        doubtful += [(strongest(np.vstack([quick[turn] for turn in others])), 0.95)]
-        # A backlit or tilted face can score next to nothing among its surroundings, and well on its own.
-        hints = scanned[main][scanned[main][:, SCORE] < _CENTERFACE_FLOOR]
-        doubtful += [(hints[extent(hints).max(1) >= _SMALL_PX], _CLEAR_LOOK)]
-        for index, (rows, least) in enumerate(doubtful):
-            # Frame after frame, a hand gets many chances to pass for a face, and a real face many to be clear.
-            needed = _CLEAR_LOOK if index and effort != "full" else least
-            fresh = rows[(extent(rows).max(1) >= _TINY_PX) & ~_overlaps(rows, kept)] if len(rows) else rows
-            if not len(fresh):
-                continue
-            looks = np.array([self.look_near(image, face_of(row))[0] for row in fresh])
-            looks = looks + _SMALL_FAVOUR * (extent(fresh).max(1) < _SMALL_PX)
-            faint = (fresh[:, SCORE] < _YUNET_FAINT) & (index > 0)
-            margins = looks / np.where(faint, _CLEAR_LOOK, needed)
-            kept = np.vstack([kept, fresh[margins >= 1]])
-            if rejected is not None:
-                rejected += map(face_of, fresh[(margins < 1) & (margins >= _NEAR_MISS)])
-        return self._faces(kept, image.shape)
+    def _second_looks(self, image: Image, rows: Array) -> Array:
+        looks = np.array([self.redetector.second_look(image, face_of(row)) for row in rows])
+        return looks + SEARCH.small_favour * (_sizes(rows) < SEARCH.small_px)
 
-    @staticmethod
-    def _scan(network: Network, sheets: list[Sheet], turns: list[int], min_score: float) -> dict[int, Array]:
-        jobs = [(sheet, turn) for turn in turns for sheet in sheets]
-        rows = list(ordered_map(lambda job: job[0].scan(network, job[1], min_score), jobs))
-        count = len(sheets)
-        return {turn: strongest(np.vstack(rows[i * count : (i + 1) * count])) for i, turn in enumerate(turns)}
+    def _large(self, image: Image, areas: Areas | None, turns: list[int]) -> Array:
+        """CenterFace's large faces, at an eighth of the cost of all: an infant's, lying beside an upright adult."""
+        if not turns:
+            return no_rows()
+        where = areas.large_faces if areas else np.array([[0, 0, *image.shape[1::-1]]])
+        sheets = sheets_of(image, Areas(np.zeros((0, 4)), where))
+        return np.vstack(list(_scan(self._centerface, sheets, turns, SEARCH.centerface_floor).values()))
 
-    @staticmethod
-    def _joined(found: Array, clear: Array, tiny: Array) -> Array:
-        """One row per face. Where YuNet is sure, its row wins: it has seen all four turns."""
-        extra = found[~_overlaps(found, clear)]
-        joined = np.vstack([clear, extra])
-        return np.vstack([joined, tiny[~_overlaps(tiny, joined)]])
+    def _aslant(self, image: Image, votes: dict[int, float], main: int, found: Array) -> Array:
+        """Faces half-way between two turns show about equally well, and badly, at both."""
+        opposite, beside = sorted(((main + 1) % 4, (main - 1) % 4), key=votes.__getitem__)
+        if votes[beside] <= max(SEARCH.slant_votes * votes[main], 1.5 * votes[opposite]) or _stand_upright(found, main):
+            return no_rows()
+        picture, back = slanted(image)
+        turn = main if beside == (main + 1) % 4 else beside
+        rows = back(_scan(self._centerface, sheets_of(picture), [turn], SEARCH.centerface_tiny)[turn])
+        return np.asarray(rows[(_sizes(rows) < SEARCH.large_px) | (rows[:, SCORE] >= SEARCH.centerface_sure)])
 
-    def look_near(self, image: Image, face: Face, *, roams: bool = False) -> tuple[float, Face]:
-        """A second look, upright and at the networks' best size: the sum of their scores, and the face they see.
 
-        A face that ``roams`` may have left most of its box.
-        """
-        size, scale = (_LOOK_PX, _LOOK_PX), longer_side(face.box) / _LOOK_FACE_PX
-        view = window(centre(face.box), scale * _LOOK_PX, face.roll_rad, size)
-        crop = resample(image, view, size, border=cv2.BORDER_CONSTANT)
-        middle = (_LOOK_PX + _LOOK_FACE_PX * np.array([[-1, -1, 1, 1]])) / 2
-        best = no_rows()
-        for network, least in ((self._yunet, 0.15), (self._centerface, 0.05)):
-            if not face.landmarks or best[:, SCORE].sum() < _SURE_LOOK:
-                rows = network(crop, least)
-                overlap = iou(rows, best if roams and len(best) else middle)[:, 0]
-                fits = overlap > (_ROAMING_IOU if roams and not len(best) else 0.3)
-                worth = (rows[:, SCORE] * np.minimum(0.7 + overlap, 1))[fits]
-                best = np.vstack([best, rows[fits][np.argsort(-worth)[:1]]])
-        if not len(best):
-            return 0, face
-        row = np.average(best, 0, best[:, SCORE])
-        half = np.sqrt(view[:, :2] ** 2 @ extent(row) ** 2) / 2  # the box of the face's turned ellipse
-        box = np.tile(transform(view, centre(row)), 2) + np.concatenate([-half, half])
-        roll_rad = face.roll_rad + float(row[ROLL]) / 2  # half, or its noise would add up along a track
-        return float(best[:, SCORE].sum()), Face(box.astype(np.float32), float(best[:, SCORE].max()), roll_rad)
-
-    @staticmethod
-    def _faces(rows: Array, shape: tuple[int, ...]) -> list[Face]:
-        """Drop boxes that lie mostly off the picture, and those that are a large part of a clear face."""
-        sizes, scores = extent(rows).max(1), rows[:, SCORE]
-        part_of = (share_inside(rows, rows) > 0.7) & (sizes[:, None] > 0.3 * sizes) & (scores[:, None] < scores - 0.05)
-        rows = rows[~(part_of & (scores >= _YUNET_SURE) & (scores[:, None] < 0.85)).any(1)]
-        frame = np.array([[0, 0, shape[1], shape[0]]])
-        rows = rows[share_inside(rows, frame)[:, 0] > 0.1]
-        rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
-        return [face_of(row) for row in rows]
+def _faces(rows: Array, by_centerface: Array, shape: tuple[int, ...]) -> list[Face]:
+    """Without the boxes that lie mostly off the picture."""
+    rows = rows[share_inside(rows, np.array([[0, 0, shape[1], shape[0]]]))[:, 0] > SEARCH.least_inside]
+    rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
+    same_way_up = np.cos(rows[:, ROLL, None] - by_centerface[:, ROLL]) > math.cos(math.pi / 4)
+    seen = ((iou(rows, by_centerface) > SEARCH.agreed_iou) * same_way_up * by_centerface[:, SCORE]).max(1, initial=0)
+    return [replace(face_of(row), confidence=float(score) or None) for row, score in zip(rows, seen, strict=True)]

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
@@ -10,7 +11,7 @@ import numpy as np
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.errors import ModelError
 from webui_anon.core.faces import Face
-from webui_anon.detect.networks import SCORE, face_of, strongest
+from webui_anon.detect.networks import SCORE, face_of, rows_of, strongest
 from webui_anon.detect.passes import Sheet, View
 from webui_anon.runtime.extras import require, supplied, torch_for
 
@@ -49,9 +50,10 @@ class YoloFace:
             bgr = np.ascontiguousarray(image[..., ::-1])
             (result,) = self._model.predict(bgr, conf=min_score, device=self._device, max_det=5000, verbose=False)
         boxes, scores = result.boxes.xyxy.cpu().numpy(), result.boxes.conf.cpu().numpy()
-        return np.column_stack([boxes, scores, np.zeros(len(scores))]).astype(np.float32)
+        return rows_of("yolo", boxes, scores, np.zeros(len(scores)))
 
     def __call__(self, image: Image) -> list[Face]:
         sheet = Sheet([View(image, np.ones(2), (0, 0), (1, np.inf))])
         rows = strongest(np.vstack([sheet.scan(self._upright, turn, CONFIDENCE) for turn in range(4)]))
-        return [face_of(row) for row in rows[np.argsort(-rows[:, SCORE])]]
+        # Whoever chose this detector wants its faces hidden, whether or not CenterFace sees them.
+        return [replace(face, confidence=face.score) for face in map(face_of, rows[np.argsort(-rows[:, SCORE])])]

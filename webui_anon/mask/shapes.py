@@ -15,11 +15,11 @@ MaskShape = Literal["hull", "box", "ellipse", "plain-hull"]
 # As shares of the face's size.
 _MARGIN = 0.03
 _FEATHER = 0.05
+_ROUNDING = 0.1
 _CHEEK = 0.16  # the mesh stops in front of the ears
 _PROFILE = 0.09  # and it reads a profile as less turned than it is, which shortens the nose
 
 _CIRCLE = circle(32)
-_SQUIRCLE = 1.26 * np.sign(_CIRCLE) * np.abs(_CIRCLE) ** (2 / 3)  # just holds the square from -1 to 1
 
 
 def _grown_hull(landmarks: Landmarks, box: Array) -> Array:
@@ -40,7 +40,9 @@ def _grown_hull(landmarks: Landmarks, box: Array) -> Array:
 
 
 def _patch(box: Array) -> Array:
-    return np.asarray(centre(box) + _SQUIRCLE * (extent(box) / 2 + 0.5))
+    """The box, a twentieth wider on each side and rounded so that it just holds its corners."""
+    radius = _ROUNDING * float(extent(box).min())
+    return grown(corners(box + radius / 2 * np.array([1, 1, -1, -1])), radius + 0.7)
 
 
 def outline_of(face: Face) -> Array:
@@ -64,5 +66,5 @@ def mask_of(face: Face, shape: MaskShape, frame_shape: tuple[int, ...]) -> Mask:
         radii = extent(upright) / 2
         reach = np.linalg.norm((polygon @ turn - centre(upright)) / radii, axis=1).max()
         polygon = (centre(upright) + _CIRCLE * radii * reach * 1.01) @ turn.T
-    size = face.landmarks.size if face.landmarks else 2 * longer_side(face.box)
+    size = face.landmarks.size if face.landmarks else longer_side(face.box)
     return Mask(polygon.astype(np.float32), max(_FEATHER * size, 2), frame_shape)

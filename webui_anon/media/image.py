@@ -65,8 +65,8 @@ class ImageClip:
     def frame_count(self) -> int:
         return len(self._pages)
 
-    def frames(self) -> Iterator[Page]:
-        return iter(self._pages)
+    def frames(self, start: int = 0) -> Iterator[Page]:
+        return iter(self._pages[start:])
 
     def _read_pages(self, picture: PIL.Image.Image, path: Path) -> Iterator[Page]:
         count = 1 if self._format == "JPEG" else getattr(picture, "n_frames", 1)

@@ -14,8 +14,8 @@ class ArrayClip:
     image: Image
     frame_count = 1
 
-    def frames(self) -> Iterator[Page]:
-        yield Page(0, None, self.image, "RGB")
+    def frames(self, start: int = 0) -> Iterator[Page]:
+        return iter([Page(0, None, self.image, "RGB")][start:])
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,6 @@ class ResizedFootage:
     def frame_count(self) -> int | None:
         return self.source.frame_count
 
-    def frames(self) -> Iterator[Page]:
-        return (
-            Page(frame.index, frame.time_s, resize(frame.pixels, self.size), "RGB") for frame in self.source.frames()
-        )
+    def frames(self, start: int = 0) -> Iterator[Page]:
+        for frame in self.source.frames(start):
+            yield Page(frame.index, frame.time_s, resize(frame.pixels, self.size), "RGB")

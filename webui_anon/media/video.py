@@ -1,11 +1,13 @@
 """Read video through PyAV, one frame at a time, with the exact times at which frames are shown."""
 
 import math
+import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -26,6 +28,7 @@ MAX_HOURS = 24
 _MOST_HELD_BYTES = 100 << 20  # a clip this short is decoded once, not once for each pass
 # Without these, a playlist named like a video would make FFmpeg open other files, or the network.
 SAFE = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,dv,mxf", "protocol_whitelist": "file"}
+_SEEK_EARLY = (0, 300)  # frames: in a file without an index, a seek lands after the keyframe that it needs
 _BT709, _FULL_RANGE, _LIMITED_RANGE = 1, 2, 1
 _BOTTOM_FIRST = (3, 5)  # FFmpeg's field orders BB and BT
 
@@ -39,12 +42,18 @@ def _turn_of(frame: av.VideoFrame) -> Turn:
     return Turn(swap, *(-1 if value < 0 else 1 for value in ((b, c) if swap else (d, a))))
 
 
+def _mark_of(frame: YuvFrame) -> tuple[int, int]:
+    return frame.pts, zlib.crc32(frame.planes[0][::16, ::16].tobytes())
+
+
 class VideoClip:
     """The main video stream of a file. Its rotation is applied to the pixels."""
 
     def __init__(self, path: Path, *, keep_audio: bool = False, crf: int = 18) -> None:
         self._path, self._keep_audio, self._crf = path, keep_audio, crf
         self._held: list[YuvFrame] = []
+        self._marks: list[tuple[int, int]] = []
+        """What each frame that has been read so far is known by, after a seek."""
         with self._opened() as container:
             stream = _main_stream(container)
             if stream.width * stream.height > MAX_VIDEO_PIXELS:
@@ -71,25 +80,47 @@ class VideoClip:
         except av.FFmpegError as error:
             raise MediaError(f"damaged, cut short, or not a picture or video ({error.strerror})") from error
 
-    def frames(self) -> Iterator[YuvFrame]:
+    def frames(self, start: int = 0) -> Iterator[YuvFrame]:
+        if self._held:
+            return map(replace, self._held[start:])  # what a pass works out of a frame is not kept
+        return self._sought(start) if start else self._from_the_start()
+
+    def _from_the_start(self) -> Iterator[YuvFrame]:
         held: list[YuvFrame] = []
         seems_short = (self.frame_count or math.inf) * math.prod(self._coded_size) * 1.5 < _MOST_HELD_BYTES
         room = _MOST_HELD_BYTES * seems_short
-        for frame in self._held or self._frames():
+        for frame in self._frames():
+            if frame.index == len(self._marks):
+                self._marks.append(_mark_of(frame))
             room -= sum(plane.nbytes for plane in frame.planes)
             if room > 0:
                 held.append(frame)
             else:
                 held.clear()
-            yield replace(frame)  # what a pass works out of a frame is not kept
+            yield replace(frame)
         self._held = held
 
-    def _frames(self) -> Iterator[YuvFrame]:
+    def _sought(self, start: int) -> Iterator[YuvFrame]:
+        """Seek, and trust it for as long as it gives the frames that reading from the start gave."""
+        for early in _SEEK_EARLY if start < len(self._marks) else ():
+            with suppress(MediaError):
+                for frame in self._frames(seek_to=self._marks[max(start - early, 0)][0]):
+                    if start < len(self._marks) and frame.pts < self._marks[start][0]:
+                        continue
+                    if self._marks[start : start + 1] != [_mark_of(frame)]:
+                        break
+                    yield replace(frame, index=start)
+                    start += 1
+            if start == len(self._marks):
+                break
+        yield from islice(self._frames(), start, None)
+
+    def _frames(self, seek_to: int | None = None) -> Iterator[YuvFrame]:
         layout, convert = self.layout, VideoReformatter()
         sampling = layout.sampling
         usual = max(round(1 / (layout.rate * layout.time_base)), 1)
         last_pts: int | None = None
-        for index, (decoded, given) in enumerate(self._decoded()):
+        for index, (decoded, given) in enumerate(self._decoded(seek_to)):
             pts = given if given is not None else 0 if last_pts is None else last_pts + usual
             last_pts = pts = pts if last_pts is None else max(pts, last_pts + 1)  # no container takes a repeat
             frame = decoded
@@ -107,10 +138,12 @@ class VideoClip:
             planes = [self._turn(plane) for plane in plane_arrays(frame, sampling)]
             yield YuvFrame(index, float(pts * layout.time_base), pts, decoded.duration or usual, planes, sampling)
 
-    def _decoded(self) -> Iterator[tuple[av.VideoFrame, int | None]]:
+    def _decoded(self, seek_to: int | None) -> Iterator[tuple[av.VideoFrame, int | None]]:
         with self._opened() as container:
             stream = _main_stream(container)
             stream.codec_context.thread_count, stream.thread_type = min(POOL.size, 4), "AUTO"
+            if seek_to is not None:
+                container.seek(seek_to, stream=stream)
             # An AVI stores no times, only a slot per frame, and FFmpeg's guesses at them wander with B-frames.
             slots: deque[int | None] = deque()
             avi, count, end = container.format.name == "avi", 0, 0

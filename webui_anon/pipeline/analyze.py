@@ -1,31 +1,32 @@
 """The first pass over a clip: who is where in every frame. Geometry is kept and pixels are dropped."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.clip import Frame
+from webui_anon.core.clip import Footage
 from webui_anon.core.errors import MediaError
-from webui_anon.core.faces import Face, boxes_of
-from webui_anon.core.geometry import share_inside
+from webui_anon.core.faces import Face
+from webui_anon.detect.search import Found
 from webui_anon.pipeline.models import Models
 from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.runtime.onnx import release_memory
 from webui_anon.runtime.threads import ordered_map, prefetched
+from webui_anon.track.decide import decide
+from webui_anon.track.evidence import Track
 from webui_anon.track.follow import Tracker
-from webui_anon.track.gaps import bridged, steady_meshes
+from webui_anon.track.gaps import bridged, linked, steady_meshes
+from webui_anon.track.params import PEOPLE, SCHEDULE
 from webui_anon.track.people import people_in
-from webui_anon.track.schedule import ROUTINE_EVERY, Step, schedule
+from webui_anon.track.rejected import Rejection, rejections
+from webui_anon.track.schedule import Step, schedule
 from webui_anon.track.smooth import smoothed
 
 MAX_FACES = 3000
-_MOST_REJECTED, _REJECTED_EVERY = 10, 300  # and one more per so many frames
-_FALSE_MERGES = 0.002
-"""The share of pairs of strangers in a clip who would get one face, if they are never seen together."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,7 @@ class Analysis:
     """By person, for everyone who ever had a mesh."""
     size: tuple[int, int]
     """Width and height; of pages, the largest of each."""
-    rejected: list[Face] = field(default_factory=list)
-    """The strongest detections that were taken for no face, and that no face's box holds."""
+    rejected: list[Rejection] = field(default_factory=list)
     redraws: dict[int, int] = field(default_factory=dict)
     """By person: how often an edit asked for another surrogate."""
 
@@ -46,73 +46,97 @@ class Analysis:
     def faces(self) -> list[Face]:
         return [face for faces in self.frames for face in faces]
 
+    @property
+    def people(self) -> int:
+        """Not counting those who are only doubtful."""
+        return len({face.person for face in self.faces if face.fate == "face"})
+
     def meshed_by_person(self) -> dict[int, list[Face]]:
         people = defaultdict(list)
         for face in self.faces:
-            if face.landmarks and not face.kept:
+            if face.landmarks and not face.left_alone:
                 people[face.person].append(face)
         return dict(people)
 
 
 def _sure_limit(embedding: Array) -> float:
-    return shipped_strangers().threshold(shipped_attributes()(embedding)[0], _FALSE_MERGES)
+    return shipped_strangers().threshold(shipped_attributes()(embedding)[0], PEOPLE.false_merges)
 
 
-def analyze(frames: Iterable[Frame], models: Models, *, as_measured: bool = False) -> Analysis:
-    """``as_measured`` leaves every mesh as the network gave it, for those who measure rather than render."""
+def analyze(
+    footage: Footage, models: Models, on_frame: Callable[[int], None] = lambda _: None, *, as_measured: bool = False
+) -> Analysis:
+    """Gather evidence, decide, and tell people apart.
 
-    rejected: list[Face] = []
+    ``as_measured`` leaves every mesh as the network gave it, for those who measure rather than render.
+    """
+    return decided(gathered(footage, models, on_frame), as_measured=as_measured)
 
-    def searched(step: Step) -> tuple[Step, list[Face]]:
+
+@dataclass
+class Evidence:
+    """All that was seen in a clip, before any decision."""
+
+    tracks: list[Track] = field(default_factory=list)
+    near_misses: list[Face] = field(default_factory=list)
+    shot_starts: list[int] = field(default_factory=list)
+    times_s: list[float] = field(default_factory=list)
+    frames: int = 0
+    size: tuple[int, int] = (0, 0)
+
+
+def gathered(footage: Footage, models: Models, on_frame: Callable[[int], None]) -> Evidence:
+    def searched(step: Step) -> tuple[Step, Found]:
         if step.areas is not None and not any(map(len, step.areas)):
-            return step, []
-        near_misses: list[Face] = []
-        found = models.find(step.frame.pixels, step.effort, step.areas, step.frame.index // ROUTINE_EVERY, near_misses)
-        rejected.extend(replace(face, frame=step.frame.index) for face in near_misses)
-        return step, found
+            return step, Found([], [])
+        turn = step.frame.index // SCHEDULE.routine_every
+        return step, models.search(step.frame.pixels, step.effort, step.areas, turn)
 
-    tracker, times_s, count, size = Tracker(models), [], 0, (0, 0)
-    for step, found in ordered_map(searched, prefetched(schedule(frames))):
-        if len(found) > MAX_FACES:
+    tracker, seen = Tracker(models, footage), Evidence()
+    for step, found in ordered_map(searched, prefetched(schedule(footage.frames()))):
+        frame = step.frame
+        on_frame(frame.index)
+        if len(found.faces) > MAX_FACES:
             raise MediaError(f"more faces in one picture than the limit of {MAX_FACES:,}")
-        tracker.add(step, found)
-        count += 1
-        if step.frame.time_s is not None:
-            times_s.append(step.frame.time_s)
-        if step.frame.time_s is None or not step.frame.index:
-            height, width = step.frame.pixels.shape[:2]
-            size = max(size[0], width), max(size[1], height)
-
-    if times_s:
+        tracker.add(step, found.faces)
+        seen.near_misses += [replace(face, frame=frame.index) for face in found.near_misses]
+        seen.frames += 1
+        if frame.time_s is not None:
+            seen.times_s.append(frame.time_s)
+        if frame.time_s is None or not frame.index:
+            height, width = frame.pixels.shape[:2]
+            seen.size = max(seen.size[0], width), max(seen.size[1], height)
+    seen.tracks, seen.shot_starts = tracker.finish(), tracker.shot_starts
+    if seen.times_s:
         release_memory()  # the detectors' hundreds of megabytes, which the encoder will want
-    tracks = []
-    for track in tracker.tracks:
-        faces = bridged(track, tracker.shot_starts, times_s) if times_s else track.faces
-        tracks.append((track, smoothed(steady_meshes(faces)) if times_s and not as_measured else faces))
-        track.faces = []  # the raw meshes are as large again as the smoothed ones
-    faces, embeddings = people_in(tracks, _sure_limit)
-    by_frame: list[list[Face]] = [[] for _ in range(count)]
+    return seen
+
+
+def decided(seen: Evidence, *, as_measured: bool = False) -> Analysis:
+    """It empties ``seen.tracks``, whose raw meshes are as large again as the smoothed ones."""
+    stretches, times_s = decide(seen.tracks, seen.times_s), seen.times_s
+    seen.tracks.clear()
+    dropped = [stretch.faces for stretch in stretches if stretch.faces[0].fate == "dropped"]
+    tracks = [stretch for stretch in stretches if stretch.faces[0].fate != "dropped"]
+    if times_s:
+        tracks = linked(tracks, seen.shot_starts, times_s)
+        for track in tracks:
+            track.faces = bridged(track.faces, seen.shot_starts, times_s)
+            if not as_measured:
+                track.faces = smoothed(steady_meshes(track.faces))
+    faces, embeddings = people_in(tracks, seen.shot_starts, _sure_limit)
+    by_frame: list[list[Face]] = [[] for _ in range(seen.frames)]
     for face in sorted(faces, key=lambda face: face.track):
         by_frame[face.frame].append(face)
-    return Analysis(by_frame, times_s, embeddings, size, _worth_a_look(rejected, by_frame))
+    return Analysis(by_frame, times_s, embeddings, seen.size, rejections(dropped, seen.near_misses, by_frame))
 
 
-def _worth_a_look(rejected: list[Face], frames: list[list[Face]]) -> list[Face]:
-    """A thing that is rejected frame after frame is listed once."""
-    listed: list[Face] = []
-    for face in sorted(rejected, key=lambda face: (-face.score, face.frame, *face.box)):
-        if len(listed) >= _MOST_REJECTED + len(frames) // _REJECTED_EVERY:
-            break
-        near = frames[face.frame] + [each for each in listed if abs(each.frame - face.frame) < _REJECTED_EVERY]
-        if not near or share_inside(face.box[None], boxes_of(near)).max() < 0.5:
-            listed.append(face)
-    return listed
-
-
-def whole_frames(frames: Iterable[Frame]) -> Analysis:
+def whole_frames(footage: Footage, on_frame: Callable[[int], None]) -> Analysis:
     """Each frame as one face, for pictures that are already crops."""
     faces, times_s = [], []
-    for frame in frames:
-        faces.append([Face(np.array([0, 0, *frame.grey.shape[::-1]], np.float32), 1, frame=frame.index)])
+    for frame in footage.frames():
+        on_frame(frame.index)
+        box = np.array([0, 0, *frame.grey.shape[::-1]], np.float32)
+        faces.append([Face(box, 1, frame=frame.index, source="whole_image")])
         times_s += [] if frame.time_s is None else [frame.time_s]
     return Analysis(faces, times_s, {}, frame.grey.shape[::-1])

@@ -194,7 +194,7 @@ class Anonymizer:
             )
             job = ClipJob(context, ArrayClip(np.ascontiguousarray(image)), "")
             analysis = job.analyze()
-            if not analysis.faces and self.settings.no_face == "hold":
+            if not analysis.people and self.settings.no_face == "hold":
                 raise NoFaceError('No face was found, so one may have been missed. no_face="copy" returns the picture.')
             (edit,) = job.edits(analysis)
         return ImageResult(image.copy() if edit.canvas is None else edit.canvas, job.results)

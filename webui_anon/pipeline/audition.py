@@ -108,9 +108,13 @@ class Audition:
         check = _worst([test[STRICT if was_strict else LENIENT] for test in tests])
         return replace(better, check=replace(check, attempts=role.check.attempts)) if check.passed else role
 
+    def checks(self, method: str, role: Role) -> list[Check]:
+        """Of each sample, by the lenient standard."""
+        return list(ordered_map(lambda index: self._test(index, method, role)[LENIENT], range(len(self.samples))))
+
     def test(self, method: str, role: Role) -> Check | None:
-        """The worst of the samples, by the lenient standard. None for a cover, in which there is nothing to test."""
-        checks = [self._test(index, method, role)[LENIENT] for index in range(len(self.samples)) if method != "cover"]
+        """The worst of them. None for a cover, in which there is nothing to test."""
+        checks = [] if method == "cover" else self.checks(method, role)
         return _worst(checks) if checks else None
 
     def _tests_while(self, order: list[int], roles: Sequence[Role], share: float) -> list[dict[float, Check]]:

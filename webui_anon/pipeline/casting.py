@@ -1,8 +1,9 @@
 """Give each person of a clip a tested role, before any frame is written."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from webui_anon.pipeline.repaint import STILL_RESEMBLES, Repainter, upload_of
 from webui_anon.pipeline.roles import Build, Identity, Role, seed_for
 from webui_anon.pipeline.samples import Choice, Sample, choose, collect
 from webui_anon.pipeline.scene import Kit
+from webui_anon.pipeline.screening import screened, widest_passing
 from webui_anon.pipeline.subjects import Subject
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.model import Settings
@@ -48,11 +50,13 @@ class Casting:
     def choices(self) -> dict[int, Choice]:
         return {person: choose(faces, self.analysis) for person, faces in self.people.items()}
 
-    def roles(self, frames: Iterable[Frame]) -> dict[int, Role]:
+    def roles(self, frames: Callable[[], Iterable[Frame]]) -> dict[int, Role]:
         wanted = {person: choice.keyframes + choice.moments for person, choice in self.choices.items()}
         subjects = self.subject.among(self.analysis) if self.subject else set()
-        samples = collect(frames, self.analysis, wanted, self.kit, self._box_for)
-        return dict(ordered_map(lambda each: (each[0], self._role(*each, each[0] in subjects)), samples))
+        samples = collect(frames(), self.analysis, wanted, self.kit, self._box_for)
+        roles = dict(ordered_map(lambda each: (each[0], self._role(*each, each[0] in subjects)), samples))
+        partial = {person: role for person, role in roles.items() if role.patched is not None}
+        return roles | (screened(partial, frames(), self.analysis, self.models, self.kit) if partial else {})
 
     def _box_for(self, mask: Mask, face: Face) -> Array:
         """What a recognizer sees of the face, and what an upload would."""
@@ -71,9 +75,17 @@ class Casting:
         if settings.method not in ("surrogate", "inpaint"):  # weak by design: recorded, never replaced
             return replace(role, check=audition.test(settings.method, role))
 
-        role = self._surrogate(
-            role.identity, Build.of(faces), audition, self.subject if is_subject and not redraws else None
-        )
+        own, build, keyframes = role.identity, Build.of(faces), samples[: len(self.choices[person].keyframes)]
+        role = self._surrogate(own, build, audition, self.subject if is_subject and not redraws else None)
+        if (
+            not role.look
+            and len(samples) > 1
+            and (widest := widest_passing(audition, own, build, faces, settings.draws))
+        ):
+            samples = list(compress(samples, widest[1]))
+            keyframes, audition = list(compress(keyframes, widest[1])) or samples[:1], Audition(self.models, samples)
+            check = audition.test("surrogate", widest[0])
+            role = replace(widest[0], check=check and replace(check, attempts=settings.draws), note=role.note)
         if role.look and role.check:
             role = audition.trimmed(role)
         if settings.method == "surrogate" or not role.look:
@@ -88,7 +100,7 @@ class Casting:
             canvas = scene.painted_alone(face, "surrogate", role)
             return replace(role, portrait=upload_of(scene, canvas, face, role, self.repaint.inpainter.recipe).image)
 
-        role = with_views(role, samples[: len(self.choices[person].keyframes)], self.repaint)
+        role = with_views(role, keyframes, self.repaint)
         check = audition.test("surrogate", role) if role.views else None
         if check and settings.identity_check and not check.passed:
             return replace(role, views=(), failure=STILL_RESEMBLES)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from webui_anon.core.clip import Edit, Footage, Frame
@@ -13,7 +14,7 @@ from webui_anon.pipeline.casting import Casting
 from webui_anon.pipeline.kept import Kept
 from webui_anon.pipeline.keyframes import MOST_REQUESTS
 from webui_anon.pipeline.models import Models
-from webui_anon.pipeline.render import FramePainter
+from webui_anon.pipeline.render import FramePainter, Painted
 from webui_anon.pipeline.repaint import Repainter
 from webui_anon.pipeline.results import FaceResult, Progress
 from webui_anon.pipeline.samples import choose
@@ -51,11 +52,16 @@ class ClipJob:
     kept: Kept | None = None
     results: list[FaceResult] = field(default_factory=list)
     """Filled as ``edits`` goes."""
+    patched: list[float] = field(default_factory=list)
+    """Likewise: the share of each frame that lies under patches."""
     requests: int = 0
+
+    def _report(self, stage: str, total: int | None, done: int) -> None:
+        self.context.report(Progress(self.name, stage, done, total))
 
     def _frames(self, stage: str, total: int | None) -> Iterator[Frame]:
         for frame in self.clip.frames():
-            self.context.report(Progress(self.name, stage, frame.index, total))
+            self._report(stage, total, frame.index)
             yield frame
 
     def analyze(self) -> Analysis:
@@ -63,8 +69,9 @@ class ClipJob:
         known = {} if context.analyses is None else context.analyses
         analysis = known.get(self.path) or (self.kept.analysis() if self.kept else None)
         if analysis is None:
-            frames = self._frames("finding faces", self.clip.frame_count)
-            analysis = whole_frames(frames) if context.settings.whole_image else analyze(frames, context.models)
+            on_frame = partial(self._report, "finding faces", self.clip.frame_count)
+            whole = context.settings.whole_image
+            analysis = whole_frames(self.clip, on_frame) if whole else analyze(self.clip, context.models, on_frame)
             if self.kept and analysis.times_s:
                 self.kept.store_analysis(analysis)
         known[self.path] = analysis
@@ -79,21 +86,22 @@ class ClipJob:
         casting = Casting(settings, context.models, context.kit, analysis, context.secret, self.name, subject, of_video)
         if of_video:
             self._announce(analysis)
-        roles = casting.roles(self._frames("choosing faces", count))
+        roles = casting.roles(partial(self._frames, "choosing faces", count))
         self.requests += sum(role.requests for role in roles.values()) - sum(repaint.spared if repaint else ())
         painter = FramePainter(
             settings, context.kit, roles, None if of_video and settings.video_mode == "keyframes" else repaint
         )
 
-        def painted(frame: Frame) -> tuple[Edit, list[FaceResult]]:
+        def painted(frame: Frame) -> Painted:
             if frame.index >= count:
                 raise MediaError("the file changed while it was being read")
             return painter(frame, analysis.frames[frame.index])
 
         done = 0
         ahead = 2 * POOL.size if painter.repaint else None  # this thread may itself be waiting for a server
-        for edit, results in ordered_map(painted, self._frames("replacing faces", count), ahead):
+        for edit, results, patched in ordered_map(painted, self._frames("replacing faces", count), ahead):
             self.results += results
+            self.patched.append(patched)
             self.requests += sum(result.requests for result in results)
             done += 1
             yield edit

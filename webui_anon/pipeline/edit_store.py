@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from webui_anon.core.errors import ConfigError
-from webui_anon.pipeline.edited import analysis_name, check
+from webui_anon.pipeline.edited import analysis_name, check, stale
 from webui_anon.pipeline.inputs import Input
 from webui_anon.pipeline.resume import digest
 from webui_anon.pipeline.workfolder import FORMAT_VERSION, WorkFolder, sha256_of
@@ -60,4 +60,14 @@ class EditStore:
         edits = Edits.of([(kind, bound(kind, entry)) for kind, entry in given.entries()])
         if file:
             check(edits, file, {face["track"] for face in self.work.faces_of(source.name)})
+            self._check_earlier(edits, source.name)
         return edits
+
+    def _check_earlier(self, edits: Edits, name: str) -> None:
+        """A new edit may name the tracks of an earlier analysis, if it is known where they were."""
+        known = set(self.in_force().entries())
+        for kind, entry in edits.entries():
+            if entry.named_tracks and (kind, entry) not in known:
+                places = self.work.places(name, str(entry.analysis)) or ()
+                if not {track for _, track, _ in places}.issuperset(entry.named_tracks):
+                    raise stale(kind, entry)

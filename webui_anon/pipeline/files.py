@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.media.files import open_clip
@@ -18,15 +20,17 @@ from webui_anon.pipeline.inputs import Input
 from webui_anon.pipeline.kept import Kept
 from webui_anon.pipeline.names import neutral_name
 from webui_anon.pipeline.results import FaceResult, FileResult
-from webui_anon.pipeline.resume import Basis, digest, is_held_back, stands
+from webui_anon.pipeline.resume import Basis, digest, edits_digest, is_held_back, stands
 from webui_anon.pipeline.subjects import folder_of
-from webui_anon.pipeline.workfolder import WorkFolder, sha256_of
+from webui_anon.pipeline.workfolder import WorkFolder, sha256_of, work_folder_of
 from webui_anon.runtime.atomic import atomic_path
 from webui_anon.settings.edits import NO_EDITS, Edits
 
 log = logging.getLogger(__name__)
 
 _NOTHING = Analysis([], [], {}, (0, 0))
+_NO_FACE = "no face was found, so one may have been missed"
+_ONLY_DOUBTFUL = "nothing in it is clearly a face, so one may have been missed"
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class FileRunner:
         name = neutral_name(source.name, self.naming_secret) if self.naming_secret else source.name
         target, basis = self.output / name, digest(self.basis.output, subject and subject.identity)
         edits = self.edits.get(source.name, NO_EDITS)
-        result = FileResult(source.name, "failed", source=os.path.abspath(source.path), edits=digest(edits))
+        result = FileResult(source.name, "failed", source=os.path.abspath(source.path), edits=edits_digest(edits))
         job, analysis = None, _NOTHING
 
         def stored(faces: list[FaceResult], **changes: object) -> FileResult:
@@ -79,20 +83,22 @@ class FileRunner:
             kept = None if settings.dry_run else Kept(self.work.cache_of(source.name), analyzed, self.basis.keyframes)
             job = ClipJob(self.context, clip, source.name, source.path, kept)
             analysis = job.analyze()
-            people = len({face.person for face in analysis.faces})
-            result = replace(result, frames=len(analysis.frames), people=people, size=analysis.size)
+            result = replace(result, frames=len(analysis.frames), people=analysis.people, size=analysis.size)
             result = replace(result, analysis=analysis_name(str(input_sha256), analysis))
             check(edits, result, {face.track for face in analysis.faces})
-            analysis = edited(analysis, edits)
-            if is_held_back(people, settings, edits):
-                return stored([], status="held_back", reason="no face was found, so one may have been missed")
+            places = partial(WorkFolder(work_folder_of(self.output)).places, source.name)  # also in a dry run
+            analysis, notes = edited(analysis, str(result.analysis), edits, places)
+            if is_held_back(result.people, settings, edits):
+                reason = _ONLY_DOUBTFUL if analysis.faces else _NO_FACE
+                faces = [FaceResult(face, "none", "held_back", reason) for face in analysis.faces]
+                return stored(faces, status="held_back", reason=reason)
             if settings.dry_run:
                 deque(job.edits(analysis), 0)
-                return stored(job.results, status="dry_run")
+                return stored(job.results, status="dry_run", notes=notes, **_patched(job))
             with atomic_path(target) as scratch:
                 clip.write(scratch, job.edits(analysis))
-                written = {"output": name, "output_sha256": sha256_of(scratch), "notes": tuple(clip.notes)}
-                return stored(job.results, status="written", **written)
+                written = {"output": name, "output_sha256": sha256_of(scratch), "notes": (*clip.notes, *notes)}
+                return stored(job.results, status="written", **written, **_patched(job))
         except CancelledError:
             raise
         except Exception as error:
@@ -115,6 +121,7 @@ class FileRunner:
 
     def _withdraw(self, earlier: FileResult) -> None:
         """Remove our own earlier output, which must not stand as this run's result. Anything else there stays."""
+        self.work.keep_places(earlier)
         if earlier.output and self._is_at(earlier, earlier.output):
             (self.output / earlier.output).unlink()
 
@@ -125,6 +132,10 @@ class FileRunner:
         result = FileResult(source.name, "failed", reason, source=os.path.abspath(source.path))
         self.work.store(result, [], _NOTHING, run=self.run, basis="")
         return result
+
+
+def _patched(job: ClipJob) -> dict[str, float]:
+    return {"patched_share": round(fmean(job.patched), 4), "worst_patched_share": round(max(job.patched), 4)}
 
 
 def remove_emptied_folders(output: Path, earlier: Iterable[FileResult]) -> None:

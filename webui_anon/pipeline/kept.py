@@ -19,6 +19,7 @@ from webui_anon.core.faces import Face
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.pipeline.analyze import Analysis
 from webui_anon.runtime.atomic import atomic_path, write_text
+from webui_anon.track.rejected import Rejection
 
 FORMAT_VERSION = 1
 _DAMAGED = (OSError, ValueError, KeyError, TypeError, IndexError)
@@ -57,14 +58,14 @@ class Kept:
             if (head["format_version"], head["analyzed"]) == (FORMAT_VERSION, self.analyzed):
                 frames = [[Face(**face) for face in faces] for faces in lines]
                 if len(frames) == len(head["times_s"]):
-                    rejected = [Face(**face) for face in head["rejected"]]
+                    rejected = [Rejection(**each) for each in head["rejected"]]
                     return Analysis(frames, head["times_s"], dict(head["embeddings"]), tuple(head["size"]), rejected)
         return None
 
     def store_analysis(self, analysis: Analysis) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         head = {"format_version": FORMAT_VERSION, "analyzed": self.analyzed, "size": analysis.size}
-        head["rejected"] = [vars(face) for face in analysis.rejected]
+        head["rejected"] = [vars(each) for each in analysis.rejected]
         with atomic_path(self.folder / "analysis.jsonl") as scratch, scratch.open("w", encoding="utf-8") as file:
             file.write(_line(head | {"times_s": analysis.times_s, "embeddings": list(analysis.embeddings.items())}))
             file.writelines(_line([vars(face) for face in faces]) for faces in analysis.frames)

@@ -13,7 +13,8 @@ from webui_anon.core.geometry import iou
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.detect import yolo
 from webui_anon.detect.networks import CenterFace, YuNet
-from webui_anon.detect.search import FaceFinder
+from webui_anon.detect.params import SEARCH
+from webui_anon.detect.search import FaceFinder, Found
 from webui_anon.landmarks import spiga
 from webui_anon.landmarks.facemesh import FaceMesh, completed
 from webui_anon.landmarks.hairline import carried_hairline, hairline
@@ -57,23 +58,25 @@ class Models:
         """For figures that are published or shipped."""
         return DlibResNet(self._store.read(weights.DLIB_RESNET), exact=True)
 
-    def find(
-        self,
-        image: Image,
-        effort: Effort = "full",
-        areas: Areas | None = None,
-        turn: int = 0,
-        rejected: list[Face] | None = None,
-    ) -> list[Face]:
-        """Every face that the chosen detectors see. The other arguments are ``FaceFinder``'s."""
-        found = [] if self._yolo_alone else self.finder(image, effort, areas, turn, rejected)
-        known = boxes_of(found)
-        return found + [
-            face for face in (self._yolo(image) if self._yolo else ()) if not (iou(face.box[None], known) > 0.3).any()
-        ]
+    def search(self, image: Image, effort: Effort = "full", areas: Areas | None = None, turn: int = 0) -> Found:
+        """Everything that the chosen detectors take for a face. The other arguments are ``FaceFinder``'s."""
+        found = Found([], []) if self._yolo_alone else self.finder(image, effort, areas, turn)
+        for face in self._yolo(image) if self._yolo else ():
+            if not (iou(face.box[None], boxes_of(found.faces)) > SEARCH.same_iou).any():
+                found.faces.append(face)
+        return found
 
-    def look_near(self, image: Image, face: Face, *, roams: bool = False) -> tuple[float, Face]:
-        return self.finder.look_near(image, face, roams=roams)
+    def find(self, image: Image) -> list[Face]:
+        return self.search(image).faces
+
+    def assessed(self, image: Image, face: Face) -> Face:
+        return self.finder.redetector.assessed(image, face)
+
+    def redetected(self, image: Image, expected: Face) -> Face | None:
+        return self.finder.redetector.redetected(image, expected)
+
+    def confidence(self, image: Image, face: Face) -> float:
+        return self.finder.redetector.confidence(image, face)
 
     def described(self, image: Image, face: Face, previous: Landmarks | None = None, *, alone: bool = False) -> Face:
         """The face with its mesh and light, or without either. ``alone``: only ``previous`` says where it is."""

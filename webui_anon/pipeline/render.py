@@ -6,12 +6,14 @@ mesh, or no surrogate that differs enough from the real face.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from webui_anon.core.arrays import Image
 from webui_anon.core.clip import Edit, Frame
 from webui_anon.core.errors import WebUIError
 from webui_anon.core.faces import Face
 from webui_anon.core.geometry import bounds
+from webui_anon.core.mask import share_under
 from webui_anon.mask.composite import paste
 from webui_anon.pipeline.repaint import Repainted, Repainter
 from webui_anon.pipeline.results import FaceResult
@@ -22,6 +24,14 @@ from webui_anon.settings.model import Settings
 
 _NO_MESH = "no trustworthy mesh"
 _NO_DRAW = "every surrogate still resembled the real face"
+_RESEMBLES_HERE = "the surrogate still resembled the real face in or near this frame"
+_DOUBTFUL = "not clearly a face"
+
+
+class Painted(NamedTuple):
+    edit: Edit
+    results: list[FaceResult]
+    patched_share: float
 
 
 @dataclass(frozen=True)
@@ -32,23 +42,25 @@ class FramePainter:
     repaint: Repainter | None
     """Set when every face of every frame goes to the WebUI, not just keyframes."""
 
-    def __call__(self, frame: Frame, faces: Sequence[Face]) -> tuple[Edit, list[FaceResult]]:
+    def __call__(self, frame: Frame, faces: Sequence[Face]) -> Painted:
         if not faces:
-            return Edit(frame), []
+            return Painted(Edit(frame), [], 0)
         scene = Scene.of(frame.pixels, faces, self.kit)
-        shown = scene.without_kept()
+        shown = scene.without_those_left_alone()
         results = {face: self._result(face) for face in faces}
 
         def painted(which: Scene) -> Image:
             return which.painted(lambda face: _drawn_as(results[face]), self.roles)
 
-        def recorded() -> list[FaceResult]:
+        def recorded(edit: Edit) -> Painted:
             touched = {face: bounds(mask.polygon) for face, mask in shown.masks.items()}
-            return [replace(result, mask=touched.get(face)) for face, result in results.items()]
+            patches = [mask for face, mask in shown.masks.items() if results[face].method == "cover"]
+            outcomes = [replace(result, mask=touched.get(face)) for face, result in results.items()]
+            return Painted(edit, outcomes, share_under(patches))
 
         masks = list(shown.masks.values())
         if self.repaint is None:
-            return Edit(frame, painted(shown), masks), recorded()
+            return recorded(Edit(frame, painted(shown), masks))
         canvas = painted(scene)  # uploads are cut from this, so it hides kept faces too
 
         def ask(face: Face) -> Repainted:
@@ -68,21 +80,25 @@ class FramePainter:
                 masks.append(answer.upload.mask)
         for mask, patch in drawn.items():
             paste(canvas, patch, mask)
-        return Edit(frame, canvas, masks), recorded()
+        return recorded(Edit(frame, canvas, masks))
 
     def _result(self, face: Face, answer: Repainted | None = None) -> FaceResult:
         method, fallback = self.settings.method, self.settings.fallback
-        if face.kept:
+        if face.fate == "kept":
             return FaceResult(face, "none", "kept", "kept by an edit")
+        if face.fate == "ignored":
+            return FaceResult(face, "none", "ignored", "not a face, by an edit")
         if face.drawn:
             return FaceResult(face, "cover", "covered", "drawn by an edit")
         if method == "cover" or self.settings.whole_image:
             return FaceResult(face, method, "ok")
         if not face.landmarks:
-            return FaceResult(face, "cover", "covered", _NO_MESH)
+            return FaceResult(face, "cover", "covered", _DOUBTFUL if face.fate == "doubtful" else _NO_MESH)
         role = self.roles[face.person]
         if method in ("surrogate", "inpaint") and not role.look:
             return FaceResult(face, "cover", "covered", _NO_DRAW, role.check)
+        if role.patched and face in role.patched:
+            return FaceResult(face, "cover", "covered", _RESEMBLES_HERE, role.patched[face])
         outcome, requests = answer or role, answer.requests if answer else 0
         if outcome.failure is None:
             return FaceResult(

@@ -10,7 +10,7 @@ from webui_anon.core.expression import Expression
 from webui_anon.core.faces import Face
 
 Item = TypeVar("Item")
-FaceStatus = Literal["ok", "covered", "fallback", "kept", "failed", "dry_run"]
+FaceStatus = Literal["ok", "covered", "fallback", "kept", "ignored", "held_back", "failed", "dry_run"]
 FileStatus = Literal["written", "held_back", "failed", "skipped", "dry_run"]
 
 
@@ -31,7 +31,7 @@ class Check:
 class FaceResult:
     face: Face
     method: str
-    """What the output shows: the method asked for, ``cover`` or the fallback. ``none`` if kept, or in a failed file."""
+    """What the output shows: the method asked for, ``cover`` or the fallback. ``none`` if nothing was drawn."""
     status: FaceStatus
     reason: str | None = None
     check: Check | None = None
@@ -50,6 +50,10 @@ class FaceResult:
             "score": round(face.score, 3),
             "mask": None if self.mask is None else [round(float(value), 1) for value in self.mask],
             "sighting": "drawn" if face.drawn else "bridged" if face.bridged else "detected",
+            "source": face.source,
+            "confidence": None if face.confidence is None else round(face.confidence, 3),
+            "decision": face.fate,
+            "decided_because": face.reason,
             "pose": {name: round(angle, 1) for name, angle in mesh.named.pose._asdict().items()} if mesh else None,
             "expression": Expression.of(mesh.named).as_json() if mesh else None,
             "method": self.method,
@@ -71,6 +75,11 @@ class FileResult:
     resembling: int = 0
     """Faces whose output failed the identity check and was kept as asked, as with a weak method."""
     people: int = 0
+    """Not counting what is only doubtful."""
+    patched_share: float | None = None
+    """Of the picture, under flat patches: the mean over its frames. None if it was not rendered."""
+    worst_patched_share: float | None = None
+    """The same in its worst frame."""
     requests: int = 0
     notes: tuple[str, ...] = ()
     input_sha256: str | None = None

@@ -38,7 +38,7 @@ class Basis:
     ) -> "Basis":
         """``made_by`` is the run's description, with its ``versions`` and ``models``."""
         back_ends = settings.detector, settings.landmarks, settings.whole_image
-        analysis = digest(made_by["versions"]["webui-anon"], made_by["models"], back_ends)
+        analysis = digest(made_by["versions"]["webui-anon"], made_by["models"], made_by["parameters"], back_ends)
         # As typed, not as a server completes it: a server that is down must not outdate its good results.
         recipe = recipe and replace(recipe, notes=())
         keyframes = digest(recipe, settings.candidates, settings.identity_check, settings.model_family)
@@ -49,6 +49,11 @@ class Basis:
         return cls(analysis, keyframes, digest(analysis, keyframes, chosen, mean, secret))
 
 
+def edits_digest(edits: Edits) -> str:
+    """Records hold it, so it must stay what it is for the same edits: ``ignore`` is no part of their repr."""
+    return digest(edits, *edits.ignore)
+
+
 def is_held_back(people: int, settings: Settings, edits: Edits) -> bool:
     """Whoever covers a region of a file without faces has looked at it, and so releases it too."""
     return not people and settings.no_face == "hold" and not (edits.release or edits.cover)
@@ -57,4 +62,4 @@ def is_held_back(people: int, settings: Settings, edits: Edits) -> bool:
 def stands(earlier: FileResult, settings: Settings, edits: Edits) -> bool:
     """For a result with this run's basis and input. A failure or a fallback is tried again."""
     wanted = "held_back" if is_held_back(earlier.people, settings, edits) else "written"
-    return earlier.status == wanted and earlier.edits == digest(edits) and not earlier.faces.get("fallback")
+    return earlier.status == wanted and earlier.edits == edits_digest(edits) and not earlier.faces.get("fallback")

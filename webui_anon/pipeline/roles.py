@@ -1,6 +1,7 @@
 """The synthetic identity that a person wears throughout a clip."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -82,6 +83,8 @@ class Role:
     failure: str | None = None
     """Why the WebUI painted no keyframe."""
     note: str | None = None
+    patched: Mapping[Face, Check | None] | None = None
+    """Set if the look passed only some samples: the faces that are patched instead, with their failed checks."""
 
     def look_in(self, face: Face) -> Look:
         assert face.landmarks and self.look

@@ -44,8 +44,8 @@ class Scene:
         masks = {face: mask_of(face, kit.shape, original.shape) for face in ordered}
         return cls(kit, original, {face: mask for face, mask in masks.items() if not mask.is_empty})
 
-    def without_kept(self) -> "Scene":
-        return replace(self, masks={face: mask for face, mask in self.masks.items() if not face.kept})
+    def without_those_left_alone(self) -> "Scene":
+        return replace(self, masks={face: mask for face, mask in self.masks.items() if not face.left_alone})
 
     def painted(self, method_of: Callable[[Face], str], roles: Mapping[int, Role]) -> Image:
         """The frame with every face replaced.

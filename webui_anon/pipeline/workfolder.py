@@ -20,16 +20,21 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from webui_anon.core.errors import ConfigError
+from webui_anon.detect.params import DETECT_PARAMS
 from webui_anon.pipeline.results import FaceResult, FileResult
 from webui_anon.runtime.atomic import atomic_path, write_text
 from webui_anon.runtime.shipped import DATA_FOLDER
 from webui_anon.runtime.tables import write_csv
 from webui_anon.runtime.weights import MODEL_FILES
+from webui_anon.track.params import TRACK_PARAMS
 
 if TYPE_CHECKING:
     from webui_anon.pipeline.analyze import Analysis
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks some keys of a record, and ``tracks/``. It is read as it is, with defaults for those."""
+Place = tuple[int, int, list[float]]
+"""A frame, a track and its box there."""
 _LIBRARIES = ("webui-anon", "numpy", "pillow", "av", "onnxruntime", "ai-edge-litert")
 
 
@@ -49,12 +54,12 @@ def original_names(output: Path) -> dict[str, str]:
     return {}
 
 
-def selecting_recognizer(output: Path) -> str | None:
-    """The recognizer that passed or rejected the faces in an output file or folder, if its records name one."""
+def manifest_of(output: Path) -> tuple[Path, dict[str, Any]]:
+    """The output folder that a file or folder is or lies in, and its manifest, which is empty if there is none."""
     for folder in (output.resolve(), *output.resolve().parents)[:-1]:
         with suppress(OSError, ValueError):
-            return json.loads((work_folder_of(folder) / "manifest.json").read_bytes()).get("selected_by")
-    return None
+            return folder, json.loads((work_folder_of(folder) / "manifest.json").read_bytes())
+    return output, {}
 
 
 def sha256_of(path: Path) -> str:
@@ -70,6 +75,7 @@ def provenance() -> dict[str, Any]:
     return {
         "versions": versions | {"opencv": cv2.__version__, "python": platform.python_version()},
         "models": {model.name: model.sha256 for model in MODEL_FILES} | statistics,
+        "parameters": hashlib.sha256(repr((DETECT_PARAMS, TRACK_PARAMS)).encode()).hexdigest()[:24],
     }
 
 
@@ -119,7 +125,7 @@ class WorkFolder:
             raise ConfigError(
                 f"{path} holds a manifest.json that is not webui-anon's. Choose another output."
             ) from None
-        if stored != FORMAT_VERSION:
+        if stored not in range(1, FORMAT_VERSION + 1):
             raise ConfigError(f"{path} was written by a newer webui-anon (format {stored}). Upgrade to use it.")
 
     def held(self) -> AbstractContextManager[None]:
@@ -177,7 +183,24 @@ class WorkFolder:
             yield from map(json.loads, islice(record, 1, None))
 
     def rejected_in(self, name: str) -> list[dict[str, Any]]:
-        return self._head(name)["rejected"]
+        version_1 = {"confidence": None, "reason": "it narrowly failed a second look"}
+        return [version_1 | {"frames": [each["frame"]] * 2} | each for each in self._head(name)["rejected"]]
+
+    def _places_path(self, name: str, analysis: str) -> Path:
+        return self.path / "tracks" / f"{_key(name)}-{_key(analysis)[:12]}.json"
+
+    def places(self, name: str, analysis: str) -> list[Place] | None:
+        """Where the tracks of this or an earlier analysis of a file were. None if that is not known."""
+        if (earlier := self.earlier(name)) and earlier[0].analysis == analysis:
+            return [(line["frame"], line["track"], line["box"]) for line in self.faces_of(name) if line["track"] >= 0]
+        path = self._places_path(name, analysis)
+        return json.loads(path.read_bytes())["places"] if path.exists() else None
+
+    def keep_places(self, result: FileResult) -> None:
+        """Before a record is replaced, since edits may name its tracks for as long as the input is the same."""
+        if result.analysis and (places := self.places(result.file, result.analysis)):
+            stored = {"format_version": FORMAT_VERSION, "places": places}
+            write_text(self._places_path(result.file, result.analysis), json.dumps(stored))
 
     def run_of(self, name: str) -> dict[str, Any]:
         """The settings and versions that made a file's result."""
@@ -191,10 +214,7 @@ class WorkFolder:
     ) -> None:
         times = analysis.times_s
         ends = times and [*times[1:], 2 * times[-1] - times[-2:][0]]  # the last frame lasts as long as the one before
-        rejected = [
-            {"frame": face.frame, "box": face.box.round().tolist(), "score": round(face.score, 3)}
-            for face in analysis.rejected
-        ]
+        rejected = list(map(asdict, analysis.rejected))
         with atomic_path(self._record_path(result.file)) as scratch, scratch.open("w", encoding="utf-8") as record:
             print(json.dumps(_entry(result) | {"run": run, "basis": basis, "rejected": rejected}), file=record)
             for each in faces:

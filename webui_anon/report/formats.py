@@ -5,8 +5,8 @@ from collections.abc import Sequence
 NOT_MEASURED = "not measured"
 
 
-def percent(share: float | None) -> str:
-    return NOT_MEASURED if share is None else f"{share:.1%}"
+def percent(share: float | None, decimals: int = 1) -> str:
+    return NOT_MEASURED if share is None else f"{share:.{decimals}%}"
 
 
 def number(value: float | None) -> str:

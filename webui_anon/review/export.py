@@ -18,7 +18,7 @@ _SPAN_COLUMNS = ("file", "track", "person", "kind", "onset_ms", "offset_ms", "fi
 def _untrusted(line: Line) -> str | None:
     if line["method"] == "cover":
         return "covered"
-    return "bridged" if line["sighting"] == "bridged" and line["status"] != "kept" else None
+    return "bridged" if line["sighting"] == "bridged" and line["method"] != "none" else None
 
 
 def export(output: str | os.PathLike[str], folder: str | os.PathLike[str] | None = None) -> Path:
@@ -30,7 +30,7 @@ def export(output: str | os.PathLike[str], folder: str | os.PathLike[str] | None
     def frames() -> Iterator[Line]:
         for file in written:
             for line in run.work.faces_of(file.file):
-                if line["sighting"] != "drawn":
+                if line["sighting"] != "drawn" and line["status"] != "ignored":
                     yield line | (line["pose"] or {}) | (line["expression"] or {}) | {"file": file.output}
 
     def stretches() -> Iterator[Line]:

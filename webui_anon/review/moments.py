@@ -10,8 +10,8 @@ import numpy as np
 from webui_anon.pipeline.results import FileResult
 from webui_anon.review.finished import Line, spans
 from webui_anon.review.verify import Finding
+from webui_anon.track.decide import SECOND_BOX
 
-_WEAK_SCORE = 0.5
 _EMPTY_FRAMES, _EMPTY_STEP_FRAMES = 30, 300
 _NEAR_FRAMES = 15
 
@@ -40,7 +40,7 @@ def _state(line: Line) -> str | None:
 
 def _of_track(lines: list[Line], frames: int) -> Iterator[Moment]:
     first, last = lines[0], lines[-1]
-    weak = max(line["score"] for line in lines) < _WEAK_SCORE
+    weak = all(line.get("decision") == "doubtful" for line in lines)
     states = {
         "resembles": (85, "A result still resembles the real face"),
         "kept": (40, "A real face is kept"),
@@ -48,10 +48,10 @@ def _of_track(lines: list[Line], frames: int) -> Iterator[Moment]:
     }
     for state, run in spans(lines, _state):
         yield _of_span(*states[state], run)
-    if first["status"] == "kept" or first["sighting"] == "drawn":
+    if first["status"] in ("kept", "ignored") or first["sighting"] == "drawn":
         return
     if weak:
-        yield _of_span(30, "A weak detection", lines)
+        yield _of_span(30, "A patch on what may be no face", lines)
     if "time_s" not in first:
         return
     # A face that outlasts its track shows just beyond it.
@@ -69,6 +69,9 @@ def _without_faces(file: FileResult, tracks: dict[int, list[Line]]) -> Iterator[
     occupied = {line["frame"] for lines in tracks.values() for line in lines}
     is_video = any("time_s" in lines[0] for lines in tracks.values())
     risk, why = (44, "No face was found in this stretch") if tracks else (90, "No face was found in this file")
+    if tracks and not file.people:
+        lines = max(tracks.values(), key=len)
+        yield _of_span(90, "Nothing in this file is clearly a face", lines)
     for has_face, run in groupby(range(file.frames), occupied.__contains__):
         stretch = list(run)
         if not has_face and (len(stretch) >= _EMPTY_FRAMES or not is_video):
@@ -87,8 +90,10 @@ def moments_of(
         frames = each.frames or (0, 0)
         found.append(Moment(100, f"verify: {each.detail}", frames[0], frames, (each.box,) if each.box else ()))
     for line in rejected:
-        frame = line["frame"]
-        found.append(Moment(40 + 30 * line["score"], "A detection was rejected", frame, (frame, frame), (line["box"],)))
+        # A second box has a hidden face in it; anything else is the riskier the more it looked like a face.
+        risk = 22 if line["reason"] == SECOND_BOX.reason else 35 + 80 * (line["confidence"] or 0)
+        why = f"A detection was dropped: {line['reason']}"
+        found.append(Moment(risk, why, line["frame"], tuple(line["frames"]), (line["box"],)))
     found += _without_faces(file, tracks)
     found += [moment for lines in tracks.values() for moment in _of_track(lines, file.frames)]
     by_frame = defaultdict(list)

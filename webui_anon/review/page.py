@@ -17,7 +17,7 @@ from webui_anon.core.clip import Frame
 from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.core.geometry import longer_side, no_larger_than, thumbnail
 from webui_anon.media.files import open_clip
-from webui_anon.pipeline.edited import is_current
+from webui_anon.pipeline.edited import is_for_input
 from webui_anon.pipeline.results import FileResult, Progress, counted
 from webui_anon.report.pages import write_page
 from webui_anon.review.finished import Finished, Line, by_track, spans
@@ -44,7 +44,7 @@ def write_review(output: str | os.PathLike[str], on_progress: Callable[[Progress
         described = ordered_map(lambda each: _described(run, *each, found[each[1].file]), enumerate(run.files))
         files = list(counted(described, len(run.files), on_progress))
         edits = [
-            {"kind": kind, "entry": entry.model_dump(), "stale": not is_current(entry, analyses.get(entry.file))}
+            {"kind": kind, "entry": entry.model_dump(), "stale": not is_for_input(entry, analyses.get(entry.file))}
             for kind, entry in run.edits.entries()
         ]
         write_page(
@@ -59,8 +59,10 @@ def write_review(output: str | os.PathLike[str], on_progress: Callable[[Progress
 
 
 def _look(line: Line) -> str:
-    if line["status"] in ("kept", "failed"):
+    if line["status"] in ("kept", "ignored", "failed"):
         return str(line["status"])
+    if line.get("decision") == "doubtful":
+        return "doubtful"
     return "bridged" if line["sighting"] == "bridged" else "covered" if line["method"] == "cover" else "replaced"
 
 

@@ -2,18 +2,17 @@
 
 import json
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Literal
 
-import numpy as np
-
 from webui_anon.bench.pixels import FacePixels
+from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Frame
 from webui_anon.core.errors import reason_of
 from webui_anon.core.faces import Face, boxes_of
-from webui_anon.core.geometry import centre, extent, iou, share_inside
+from webui_anon.core.geometry import iou
 from webui_anon.core.recognizer import distance
 from webui_anon.media.files import open_clip
 from webui_anon.media.leftovers import leftovers
@@ -21,17 +20,18 @@ from webui_anon.pipeline.analyze import analyze
 from webui_anon.pipeline.anonymizer import Anonymizer
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.results import FileResult, Progress, counted
-from webui_anon.pipeline.resume import digest
+from webui_anon.pipeline.resume import edits_digest
 from webui_anon.pipeline.workfolder import FORMAT_VERSION, sha256_of
 from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
-from webui_anon.review.finished import Finished, Line
+from webui_anon.review.bare import BARE, Recorded
+from webui_anon.review.finished import Finished
 from webui_anon.runtime.atomic import write_text
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.edits import NO_EDITS
+from webui_anon.track.decide import is_clear
 
 Kind = Literal["untouched", "matches", "metadata", "changed", "foreign", "unchecked"]
-_CLEAR_SCORE = 0.7  # without a mesh, anything less is mostly a hand or a pattern
 _FALSE_ACCEPTS = 0.01
 _RECOGNIZABLE_PX = 32  # smaller faces are a blur to the recognizer, and close to each other whoever they are
 _EMBED_EVERY = 5  # frames; pixels are compared in all of them
@@ -63,7 +63,7 @@ def verify(
     def checked(file: FileResult) -> list[Finding]:
         found = []
         try:
-            if file.edits != digest(edits.get(file.file, NO_EDITS)):
+            if file.edits != edits_digest(edits.get(file.file, NO_EDITS)):
                 found.append(Finding(file.file, "changed", "its edits have changed since it was written; run again"))
             for finding in _findings(run, file, models, on_progress):
                 found.append(finding)
@@ -104,51 +104,44 @@ def _findings(run: Finished, file: FileResult, models: Models, report: Callable[
         yield Finding(file.file, "metadata", f"it holds {', '.join(extra)}")
     clip = open_clip(path)
 
-    def shown(stage: str) -> Iterator[Frame]:
-        for frame in clip.frames():
-            report(Progress(file.file, stage, frame.index, file.frames))
-            yield frame
+    def progress(stage: str, done: int) -> None:
+        report(Progress(file.file, stage, done, file.frames))
 
-    seen = analyze(shown("searching"), models, as_measured=True).frames
-    if len(seen) != file.frames:
-        yield Finding(file.file, "changed", f"it has {len(seen)} frames, not {file.frames}")
-    recorded = defaultdict(list)
-    for line in run.work.faces_of(file.file):
-        recorded[line["frame"]].append(line)
-    clear = [[face for face in faces if _is_clear(face) and not _is_kept(face, recorded[face.frame])] for faces in seen]
-    bare = {face for faces in clear for face in faces if not _is_masked(face, recorded[face.frame])}
-    yield from _joined(file, "untouched", "a face that no mask touched", list(bare))
+    seen = analyze(clip, models, partial(progress, "searching"), as_measured=True)
+    if len(seen.frames) != file.frames:
+        yield Finding(file.file, "changed", f"it has {len(seen.frames)} frames, not {file.frames}")
+    recorded = Recorded(run.work.faces_of(file.file))
+    clear = [[face for face in faces if is_clear(face) and not recorded.is_left_alone(face)] for faces in seen.frames]
+    bare = [[face for face in faces if not recorded.is_masked(face, seen.size)] for faces in clear]
+    yield from _joined(file, "untouched", "a face that no mask touched", bare)
 
-    def matching(pair: tuple[Frame, Frame]) -> list[Face]:
-        own = _best_boxes([face for face in clear[pair[1].index] if face not in bare], recorded[pair[1].index])
-        return [face for face in own if _matches(*pair, face, models)]
+    def compared(pair: tuple[Frame, Frame]) -> tuple[list[Face], list[Face]]:
+        (original, output), index = pair, pair[1].index
+        progress("comparing", index)
+        masked = [face for face in clear[index] if face not in bare[index]]
+        own = _best_boxes(masked, recorded.masked_boxes(index))
+        same = [face for face in own if _matches(original, output, face, models)]
+        same += _besides(recorded.unchanged(index, original.pixels, output.pixels), same)
+        return _besides(recorded.missed(index, original.pixels, models), bare[index]), same
 
-    pairs = zip(open_clip(run.original(file)).frames(), shown("comparing"), strict=False)
-    same = [face for faces in ordered_map(matching, pairs) for face in faces]
+    pairs = zip(open_clip(run.original(file)).frames(), clip.frames(), strict=False)
+    missed, same = zip(*ordered_map(compared, pairs), strict=True)
+    yield from _joined(file, "untouched", "a face that shows where one was hidden just before or after", missed)
     yield from _joined(file, "matches", "a face that still matches its original", same)
 
 
-def _is_clear(face: Face) -> bool:
-    return not face.bridged and (face.landmarks is not None or face.score >= _CLEAR_SCORE)
+def _besides(faces: Iterable[Face], known: list[Face]) -> list[Face]:
+    new: list[Face] = []
+    for face in faces:
+        if iou(face.box[None], boxes_of(known + new)).max(initial=0) < BARE.same_iou:
+            new.append(face)
+    return new
 
 
-def _best_boxes(faces: list[Face], lines: list[Line]) -> list[Face]:
+def _best_boxes(faces: list[Face], replaced: Array) -> list[Face]:
     """For each replaced face, the sighting that fits it best. A second box, half on its hair, would match by that."""
-    boxes = np.reshape([line["box"] for line in lines if line["mask"]], (-1, 4))
-    overlaps = iou(boxes, boxes_of(faces))
+    overlaps = iou(replaced, boxes_of(faces))
     return [faces[index] for index in sorted({row.argmax() for row in overlaps if row.any()})]
-
-
-def _is_kept(face: Face, lines: list[Line]) -> bool:
-    overlaps = iou(face.box[None], np.reshape([line["box"] for line in lines], (-1, 4)))[0]
-    return bool(lines) and overlaps.max() > 0.3 and lines[overlaps.argmax()]["status"] == "kept"
-
-
-def _is_masked(face: Face, lines: list[Line]) -> bool:
-    """Whether most of its middle lies within the bounds of a mask."""
-    middle = np.tile(centre(face.box), 2) + 0.3 * np.concatenate([-extent(face.box), extent(face.box)])
-    masks = np.reshape([line["mask"] for line in lines if line["mask"]], (-1, 4))
-    return bool(share_inside(middle[None], masks).sum() > 0.5)
 
 
 def _matches(original: Frame, output: Frame, face: Face, models: Models) -> bool:
@@ -167,12 +160,15 @@ def _matches(original: Frame, output: Frame, face: Face, models: Models) -> bool
     return distance(real, models.embed(output.pixels, face.landmarks)) < limit
 
 
-def _joined(file: FileResult, kind: Kind, detail: str, faces: list[Face]) -> Iterator[Finding]:
-    """One finding for each stretch of a track."""
+def _joined(file: FileResult, kind: Kind, detail: str, by_frame: Sequence[list[Face]]) -> Iterator[Finding]:
+    """One finding for each stretch of frames in which a face stays about where it is."""
     runs: list[list[Face]] = []
-    for face in sorted(faces, key=lambda face: (face.track, face.frame)):
-        if not runs or runs[-1][-1].track != face.track or face.frame - runs[-1][-1].frame > _EMBED_EVERY:
-            runs.append([])
-        runs[-1].append(face)
+    for face in (face for faces in by_frame for face in faces):
+        recent = [run for run in runs if 0 < face.frame - run[-1].frame <= _EMBED_EVERY]
+        overlaps = iou(face.box[None], boxes_of(run[-1] for run in recent))[0]
+        if overlaps.any():
+            recent[overlaps.argmax()].append(face)
+        else:
+            runs.append([face])
     for run in runs:
         yield Finding(file.file, kind, detail, (run[0].frame, run[-1].frame), run[0].box.round().tolist())

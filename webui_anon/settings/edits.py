@@ -35,6 +35,10 @@ class Keep(Entry):
         return (self.track,)
 
 
+class Ignore(Keep):
+    """The track is no face."""
+
+
 class Redraw(Keep):
     draw: Annotated[int, Field(ge=1)] = 1
 
@@ -69,6 +73,7 @@ class Edits(_Strict):
     release: tuple[Entry, ...] = ()
     same: tuple[Same, ...] = ()
     redraw: tuple[Redraw, ...] = ()
+    ignore: tuple[Ignore, ...] = Field(default=(), repr=False)
 
     def entries(self) -> Iterator[tuple[str, Entry]]:
         """Each with its kind."""
@@ -86,7 +91,7 @@ class Edits(_Strict):
         return {file: Edits.of(entries) for file, entries in files.items()}
 
 
-KINDS = ("keep", "cover", "release", "same", "redraw")
+KINDS = ("keep", "cover", "release", "same", "redraw", "ignore")
 NO_EDITS = Edits()
 
 

@@ -31,11 +31,12 @@ def best_trade_offs(scores: list[tuple[float, float] | None]) -> list[bool]:
 
 def _figures(summary: dict[str, Any]) -> dict[str, Any]:
     identity, scores = summary["identity"], summary["scores"]
-    kept = [score for name, score in scores.items() if name != "privacy" and score is not None]
+    kept = [score for name, score in scores.items() if name not in ("privacy", "collateral") and score is not None]
     return {
         **{key: summary["faces"][key] for key in ("detected", "paired", "covered", "unpaired", "unchanged")},
         **{key: summary["mapping"][key] for key in ("correctly_mapped", "incorrectly_mapped")},
         **{key: identity[key] for key in ("match_rate", "fixed_threshold_match_rate", "rank1", "parrot_rank1")},
+        "collateral": summary["collateral"]["changed_share"],
         "distance": identity["distance"]["mean"],
         **{metric.key: summary[metric.section][metric.key]["mean"] for metric in (*METRICS, *VIDEO_METRICS)},
         **{f"{name}_score": score for name, score in scores.items()},

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.geometry import rescaled
+from webui_anon.core.geometry import centre, longer_side, resample, rescaled, window
 
 SKETCH_STEP = 4
 """Pixels per side of a sketch's pixel. Averaging them takes out most sensor and codec noise."""
@@ -15,6 +15,9 @@ _EDGE_SHARE = 0.3
 """Of a place's own contrast: the change that is left of a moving edge when its motion is taken out."""
 _LEAST_FLOW_PX = 32
 _AROUND = np.ones((3, 3), np.uint8)
+_FACE_CELLS, _HEAD_CELLS, _REACH_CELLS = 12, 16, 12  # a face's size, the template around it, and how far it is sought
+_STEPS = np.hypot(*np.mgrid[-_REACH_CELLS : _REACH_CELLS + 1, -_REACH_CELLS : _REACH_CELLS + 1]) / _FACE_CELLS
+_DISTANCE_COST = 0.25  # correlation per face size, so that of two like places the nearer wins
 _CUT_LIKENESS, _CUT_CHANGE = 0.55, 8
 
 
@@ -77,6 +80,24 @@ def likeness(before: Array, after: Array) -> float:
     a, b = (cv2.resize(each, (24, 24), interpolation=cv2.INTER_AREA).astype(float) for each in (before, after))
     a, b = a - a.mean(), b - b.mean()
     return float(((a * b).mean() + 4) / np.sqrt((a.var() + 4) * (b.var() + 4)))
+
+
+def head_motion(before: Array, after: Array, box: Array) -> tuple[Array, float]:
+    """How far the head around a box has moved, in frame pixels, and how well it correlates there.
+
+    It works on blur, hair and hands alike, so it says where to look and nothing about faces.
+    """
+    cell = longer_side(box) / _FACE_CELLS
+
+    def crop(sketch: Array, cells: int) -> Array:
+        view = window(centre(box) / SKETCH_STEP, cells * cell / SKETCH_STEP, 0, (cells, cells))
+        return resample(sketch, view, (cells, cells))
+
+    match = cv2.matchTemplate(
+        crop(after, _HEAD_CELLS + 2 * _REACH_CELLS), crop(before, _HEAD_CELLS), cv2.TM_CCOEFF_NORMED
+    )
+    x, y = cv2.minMaxLoc(match - _DISTANCE_COST * _STEPS)[3]
+    return (np.array([x, y]) - _REACH_CELLS) * cell, float(match[y, x])
 
 
 def is_cut(before: Array, after: Array) -> bool:

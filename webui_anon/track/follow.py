@@ -1,272 +1,213 @@
-"""Link detections into tracks, and look again, forwards and backwards in time, wherever the search missed one."""
+"""Gather evidence: follow everything that may be a face from frame to frame, and back in time from where it was found.
 
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+Nothing is decided here. A track holds sightings with their sources and confidences, and ``decide`` reads them.
+"""
 
-import cv2
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import compress
+
 import numpy as np
 
-from webui_anon.core.arrays import Array, Image
+from webui_anon.core.arrays import Array
+from webui_anon.core.clip import Footage, Frame
 from webui_anon.core.faces import Face, boxes_of
-from webui_anon.core.geometry import bounds, centre, iou, longer_side, region_around, share_inside
-from webui_anon.core.landmarks import Landmarks
+from webui_anon.core.geometry import iou, longer_side
 from webui_anon.runtime.threads import ordered_map
-from webui_anon.track.changes import SKETCH_STEP, likeness
-from webui_anon.track.schedule import BANDS, ROUTINE_EVERY, Step
-
-_LOOK_BACK_FRAMES, _READY_FRAMES = BANDS * ROUTINE_EVERY + 2, 4
-_SAME_IOU, _STEADY_IOU = 0.2, 0.65
-_SURE_SCORE, _FAIR_SCORE, _BIRTH_SCORE = 0.82, 0.5, 0.3
-_BIRTH_LOOK = 0.6
-_FOLLOW_LOOK, _WEAK_FOLLOW_LOOK = 0.45, 0.9  # it takes little to keep a face that was once clear
-_GAP_S = 3.0
-_FARTHEST = 2  # face sizes that a face may move unseen
-_MESH_ALONE_S = 1.0  # how long the mesh may carry a track that no detector confirms
-_STILL = 1.5  # mean grey levels
-_EMBED_EVERY, _MESH_RETRY_EVERY, _LONGEST_MESH_WAIT = 3, 3, 12  # frames
-_HOPEFUL_SCORE = 0.75  # below this a face seldom takes a mesh
-
-
-class Senses(Protocol):
-    """What the tracker asks of the models."""
-
-    def look_near(self, image: Image, face: Face, *, roams: bool = False) -> tuple[float, Face]:
-        """How strongly the detectors see a face about there, or if it ``roams`` nearby, from 0 to 2; and where."""
-
-    def described(self, image: Image, face: Face, previous: Landmarks | None, *, alone: bool = False) -> Face:
-        """The face with its mesh and light. ``alone``: no detector vouches for it, so the mesh must be sure."""
-
-    def identity(self, image: Image, landmarks: Landmarks) -> Array:
-        """The face's embedding."""
+from webui_anon.track.changes import likeness
+from webui_anon.track.cursor import Cursor, FaceModels
+from webui_anon.track.evidence import Track
+from webui_anon.track.history import History
+from webui_anon.track.params import EVIDENCE, FOLLOW
+from webui_anon.track.schedule import Step
 
 
 @dataclass(eq=False)
-class Track:
-    faces: list[Face] = field(default_factory=list)
-    """In frame order, with gaps."""
-    embeddings: dict[int, Array] = field(default_factory=dict)
-    doubts: list[int] = field(default_factory=list)
-    """Frames from which the track may be showing someone else."""
-    sure: bool = False
-    """Whether any sighting leaves no doubt that it is a face."""
-
-
-@dataclass(eq=False)
-class _Lead:
-    """The moving end of a track."""
+class _Active:
+    """A track that may go on."""
 
     track: Track
-    last: Face
-    sketch: Array | None
-    """Of the frame in which ``last`` was measured."""
-    seen_at_s: float
-    detected_at_s: float
-    meshed_at: int
-    tried_at: int
-    velocity: Array = field(default_factory=lambda: np.zeros(2))
+    head: Cursor
+    tail: Cursor | None
+    """At its first sighting. None once it has been followed back as a confirmed face."""
+    followed_back: bool = False
     crowded: bool = False
-    stood_alone: bool = False
     embed_at: int = 0
     embedded: int = 0
 
-    def is_open(self, frame: int, time_s: float) -> bool:
-        """Whether a new sighting would still be joined to this track, and the gap covered."""
-        return frame - self.last.frame <= ROUTINE_EVERY or (self.track.sure and time_s - self.seen_at_s <= _GAP_S)
-
-    def is_due_a_mesh(self, frame: int, score: float) -> bool:
-        """A fit that fails costs several that work, so a face that keeps refusing one is asked less often."""
-        without, waited = abs(frame - self.meshed_at), abs(frame - self.tried_at)
-        if score >= _HOPEFUL_SCORE:
-            return without <= _MESH_RETRY_EVERY or waited >= _MESH_RETRY_EVERY
-        return waited >= min(without / 2, _LONGEST_MESH_WAIT)
-
-    def expected(self, frame: int) -> Face:
-        return self.last.shifted(self.velocity * np.clip(frame - self.last.frame, -5, 5))
+    def is_open(self, frame: Frame) -> bool:
+        head = self.head
+        recent = head.confirmed and (frame.time_s or 0) - head.seen_at_s <= FOLLOW.lost_s
+        return recent or frame.index - head.last.frame <= FOLLOW.lost_frames
 
 
-def _is_sure(face: Face) -> bool:
-    return face.score >= _SURE_SCORE or face.landmarks is not None
+def _overlap(face: Face, boxes: Array) -> Array:
+    return np.asarray(iou(face.box[None], boxes)[0])
 
 
-def _patches(face: Face, *sketches: Array | None) -> Iterator[Array]:
-    for sketch in sketches:
-        assert sketch is not None
-        yield sketch[region_around(face.box / SKETCH_STEP, 1, sketch.shape)]
+def _is_taken(face: Face, boxes: Array) -> bool:
+    return bool((_overlap(face, boxes) > FOLLOW.same_iou).any())
+
+
+def _distinct(faces: list[Face]) -> list[Face]:
+    """Of the detections that have settled on one face, the most confident. Their order stays."""
+    boxes = boxes_of(faces)
+    same, kept = iou(boxes, boxes) > FOLLOW.same_iou, np.zeros(len(faces), bool)
+    for index in sorted(range(len(faces)), key=lambda index: -(faces[index].confidence or 0)):
+        kept[index] = not (same[index] & kept).any()
+    return [face for face, stays in zip(faces, kept, strict=True) if stays]
 
 
 class Tracker:
-    """Feed it each frame's search in order; ``tracks`` then holds every sighting."""
+    """Give ``add`` each frame's search in order, then call ``finish``."""
 
-    def __init__(self, senses: Senses) -> None:
-        self.tracks: list[Track] = []
+    def __init__(self, models: FaceModels, footage: Footage) -> None:
         self.shot_starts: list[int] = []
-        self._senses = senses
-        self._leads: list[_Lead] = []
-        self._recent: deque[tuple[Step, list[Face]]] = deque(maxlen=_LOOK_BACK_FRAMES)
+        self._models, self._history = models, History(footage)
+        self._tracks: list[Track] = []
+        self._active: list[_Active] = []
+        self._taken: dict[int, list[tuple[Array, bool]]] = defaultdict(list)
+        """By frame of this shot, each sighting's box and whether its track was confirmed."""
 
     def add(self, step: Step, found: list[Face]) -> None:
-        frame, now = step.frame, step.frame.time_s or 0
+        frame, sketch = step.frame, step.sketch
+        self._close([each for each in self._active if step.starts_shot or not each.is_open(frame)])
         if step.starts_shot:
             self.shot_starts.append(frame.index)
-            self._leads.clear()
-            self._recent.clear()
-        self._leads = [lead for lead in self._leads if lead.is_open(frame.index, now)]
-        matched, fresh = self._match(found, frame.index)
-
-        # Detections claim their places first, then the other tracks, the most recently seen first.
-        leads = sorted(self._leads, key=lambda lead: (lead not in matched, -lead.last.frame, -len(lead.track.faces)))
-        sightings = ordered_map(lambda lead: self._sighting(lead, step, matched.get(lead)), leads)
-        seen: list[Face] = []
-        advanced = []
-        for lead, face in zip(leads, sightings, strict=True):
-            if face and (lead in matched or not self._is_taken(face, seen)):
-                advanced.append((lead, face))
-                seen.append(face)
-            elif face and not lead.stood_alone:
-                self._leads.remove(lead)  # it was only ever a second box on another track's face
-        # A detection too far from any forecast may still be the face that a track's own look has found.
-        fresh = [face for face in fresh if not self._is_taken(face, seen)]
-        lost = [lead for lead in self._leads if all(lead is not each for each, _ in advanced)]
-        for face in filter(None, ordered_map(lambda face: self._birth(step, face), fresh)):
-            seen.append(face)
-            advanced.append((self._reclaimed(face, lost) or self._started(face, step), face))
-        others = boxes_of([lead.expected(frame.index) for lead in self._leads])
-        for _ in ordered_map(lambda pair: self._advance(*pair, step, others), advanced):
+            self._taken.clear()
+        found = [replace(face, frame=frame.index) for face in found]
+        if sketch is None:
+            self._tracks += ordered_map(lambda face: self._alone(face, frame), self._assessed(found, frame))
+            return
+        self._history.add(frame, sketch)
+        sightings = self._followed(frame, sketch)
+        strong = boxes_of(face for face in sightings.values() if face.score >= FOLLOW.strong_score)
+        detections = self._assessed([face for face in found if not _is_taken(face, strong)], frame)
+        fresh = self._corrected(sightings, detections, frame)
+        for track in ordered_map(lambda face: self._started(face, frame, sketch), fresh):
+            self._tracks.append(track.track)
+            if (track.head.last.confidence or 0) >= FOLLOW.birth:
+                self._active.append(track)
+                sightings[track] = track.track.faces.pop()
+        everyone = boxes_of(sightings.get(each) or each.head.last for each in self._active)
+        for _ in ordered_map(lambda pair: self._advance(*pair, frame, sketch, everyone), sightings.items()):
             pass
-        self._recent.append((step, seen))
-        if len(self._recent) > _READY_FRAMES:
-            self._recent[-_READY_FRAMES - 1][0].frame.set_aside()
+        for each, face in sightings.items():
+            self._claim(each.head, face)
+            if len(each.head.confidences) == EVIDENCE.window:
+                self._follow_back(each)
 
-    @staticmethod
-    def _reclaimed(face: Face, lost: list[_Lead]) -> _Lead | None:
-        """The lost track that can have got to a new face by now, if any. It is taken off the list."""
+    def finish(self) -> list[Track]:
+        self._close(self._active)
+        return self._tracks
 
-        def strain(lead: _Lead) -> float:
-            size = longer_side(lead.last.box)
-            reach = size * min(1 + 0.1 * (face.frame - lead.last.frame), _FARTHEST)
-            distance = float(np.linalg.norm(centre(face.box) - centre(lead.expected(face.frame).box)))
-            return max(distance / reach, abs(np.log2(longer_side(face.box) / size)) / 0.6)
+    def _close(self, ended: list[_Active]) -> None:
+        for each in ended:
+            self._follow_back(each)
+        self._active = [each for each in self._active if each not in ended]
 
-        def fits(lead: _Lead) -> bool:
-            """A doubtful face that moves its own width in a frame needs a track too, or no cover would run ahead."""
-            if lead.track.sure:
-                return _is_sure(face)
-            return face.frame - lead.last.frame == 1 and min(face.score, lead.last.score) >= _FAIR_SCORE
+    def _assessed(self, found: list[Face], frame: Frame) -> list[Face]:
+        return _distinct(list(ordered_map(lambda face: self._models.assessed(frame.pixels, face), found)))
 
-        nearest = min(filter(fits, lost), key=strain, default=None)
-        if nearest is None or strain(nearest) > 1:
-            return None
-        lost.remove(nearest)
-        return nearest
+    def _described(self, face: Face, frame: Frame) -> Face:
+        possible = (face.confidence or 0) >= EVIDENCE.possible
+        return self._models.described(frame.pixels, face, None) if possible else face
 
-    def _started(self, face: Face, step: Step) -> _Lead:
-        now = step.frame.time_s or 0
-        lead = _Lead(Track(sure=_is_sure(face)), face, step.sketch, now, now, face.frame, face.frame)
-        self._look_back(lead)
-        self.tracks.append(lead.track)
-        self._leads.append(lead)
-        return lead
+    def _alone(self, face: Face, frame: Frame) -> Track:
+        """In a photo, each face is a track."""
+        face = self._described(face, frame)
+        mesh = face.landmarks
+        return Track([face], {face.frame: self._models.identity(frame.pixels, mesh)} if mesh else {})
 
-    def _match(self, found: list[Face], frame: int) -> tuple[dict[_Lead, Face], list[Face]]:
-        if not found or not self._leads:
-            return {}, found
-        overlap = iou(boxes_of([lead.expected(frame) for lead in self._leads]), boxes_of(found))
-        recency = np.array([[1 / (1 + 0.1 * (frame - 1 - lead.last.frame))] for lead in self._leads])
-        worth, matched = overlap * (overlap >= _SAME_IOU) * recency, {}
-        while worth.any():
-            row, column = divmod(int(worth.argmax()), len(found))
-            matched[self._leads[row]] = found[column]
-            worth[row] = worth[:, column] = 0
-        return matched, [face for face in found if face not in matched.values()]
+    def _started(self, face: Face, frame: Frame, sketch: Array) -> _Active:
+        face = self._described(face, frame)
+        cursor = Cursor.at(self._models, face, frame, sketch)
+        return _Active(Track([face]), cursor, replace(cursor))
 
-    @staticmethod
-    def _is_taken(face: Face, seen: list[Face]) -> bool:
-        """Whether a sighting adds nothing: it is one already made, and lies inside that one's cover."""
-        box, boxes = face.box[None], boxes_of(seen)
-        return bool(((iou(box, boxes) > 0.25) & (share_inside(box, boxes) > 0.6)).any())
+    def _followed(self, frame: Frame, sketch: Array) -> dict[_Active, Face]:
+        """Each track's sighting. Where two come to one face, it goes to the track that was nearest to it."""
 
-    def _birth(self, step: Step, face: Face) -> Face | None:
-        """A photo has one chance, so its faintest detection counts. In video a real face gets many."""
-        image = step.frame.pixels
-        faint = step.sketch is not None and face.score < _BIRTH_SCORE
-        if faint and self._senses.look_near(image, face)[0] < _BIRTH_LOOK:
-            return None
-        return self._senses.described(image, replace(face, frame=step.frame.index), None)
+        def claim(pair: tuple[_Active, Face]) -> tuple[bool, float]:
+            head = pair[0].head
+            overlap = float(_overlap(pair[1], head.last.box[None])[0])
+            return head.is_trusted(frame), overlap / (frame.index - head.last.frame)
 
-    def _sighting(self, lead: _Lead, step: Step, detection: Face | None) -> Face | None:
-        frame = step.frame
-        adjacent = abs(frame.index - lead.last.frame) == 1
-        if detection is None and adjacent and not lead.last.landmarks:
-            before, after = _patches(lead.last, lead.sketch, step.sketch)
-            if before.size and cv2.mean(cv2.absdiff(before, after))[0] < _STILL:
-                return replace(lead.last, frame=frame.index)
-        expected = replace(lead.expected(frame.index), frame=frame.index)
-        previous = expected.landmarks if adjacent else None
-        if detection is None:
-            detection = self._looked(lead, frame.pixels, expected)
-        elif not previous:
-            # The hair of a bowed head passes for a face at another turn. It must not draw the cover off the face.
-            jumped = iou(detection.box[None], expected.box[None])[0, 0] < _STEADY_IOU
-            if jumped and (near := self._looked(lead, frame.pixels, expected)):
-                detection = replace(detection, box=bounds(np.reshape([detection.box, near.box], (4, 2))))
-        if detection and not lead.is_due_a_mesh(frame.index, detection.score):
-            return replace(detection, frame=frame.index)
-        if detection:
-            lead.tried_at = frame.index
-            return self._senses.described(frame.pixels, replace(detection, frame=frame.index), previous)
-        if previous and abs((frame.time_s or 0) - lead.detected_at_s) <= _MESH_ALONE_S:
-            face = self._senses.described(frame.pixels, replace(expected, bridged=True), previous, alone=True)
-            return face if face.landmarks else None
-        return None
+        faces = ordered_map(lambda each: each.head.sighting(frame, sketch), self._active)
+        seen = [(each, face) for each, face in zip(self._active, faces, strict=True) if face]
+        sightings: dict[_Active, Face] = {}
+        for each, face in sorted(seen, key=claim, reverse=True):
+            boxes = boxes_of(sightings.values())
+            touched = compress(sightings, _overlap(face, boxes) > FOLLOW.near_iou)
+            heir = next((other for other in touched if other.head.yields_to(sightings[other], each.head, face)), None)
+            if heir:
+                sightings[heir] = face
+            if not heir and not _is_taken(face, boxes):
+                sightings[each] = face
+            elif heir or _is_taken(each.head.last, boxes):
+                self._close([each])  # it has become a second box on another track's face
+        return sightings
 
-    def _looked(self, lead: _Lead, image: Image, expected: Face) -> Face | None:
-        strength, near = self._senses.look_near(image, expected, roams=not lead.track.sure)
-        return near if strength >= (_FOLLOW_LOOK if lead.track.sure else _WEAK_FOLLOW_LOOK) else None
+    def _corrected(self, sightings: dict[_Active, Face], detections: list[Face], frame: Frame) -> list[Face]:
+        """Give detections to the tracks that lost their face, or follow it poorly. Returns those that are new."""
+        fresh, corrected = [], set()
+        places = boxes_of(sightings.get(each) or each.head.expected(frame.index) for each in self._active)
+        for face in detections:
+            overlaps = _overlap(face, places)
+            nearest = self._active[int(overlaps.argmax())] if overlaps.max(initial=0) > FOLLOW.near_iou else None
+            if nearest and nearest not in corrected and nearest.head.is_improved_by(face, sightings.get(nearest)):
+                sightings[nearest] = nearest.head.measured(face, frame, nearest.head.expected(frame.index))
+                corrected.add(nearest)
+            elif not _is_taken(face, boxes_of(sightings.values())):
+                fresh.append(face)
+        return fresh
 
-    @staticmethod
-    def _move(lead: _Lead, face: Face, step: Step) -> None:
-        if frames := face.frame - lead.last.frame:
-            lead.velocity = 0.6 * lead.velocity + 0.4 * (centre(face.box) - centre(lead.last.box)) / frames
-        if face.box is not lead.last.box:  # a still face keeps its sketch, so that slow drift adds up
-            lead.sketch = step.sketch
-        lead.last, lead.seen_at_s = face, step.frame.time_s or 0
-        if face.landmarks:
-            lead.meshed_at = face.frame
-        if not face.bridged:
-            lead.detected_at_s = lead.seen_at_s
-
-    def _advance(self, lead: _Lead, face: Face, step: Step, everyone: Array) -> None:
-        track = lead.track
-        crowded = (iou(face.box[None], everyone) > 0.05).sum() > 1
-        if face is not lead.last:
-            before, after = _patches(face, lead.sketch, step.sketch)
-            jolted = before.size > 0 and longer_side(face.box) > 40 and likeness(before, after) < 0.5
-            if jolted or crowded != lead.crowded or face.frame - lead.last.frame > 2:
-                track.doubts.append(face.frame)
-                lead.embed_at, lead.embedded = face.frame, 0
-        lead.crowded, lead.stood_alone = crowded, lead.stood_alone or not crowded
-        self._move(lead, face, step)
+    def _advance(self, active: _Active, face: Face, frame: Frame, sketch: Array, everyone: Array) -> None:
+        track, head = active.track, active.head
+        crowded = bool((_overlap(face, everyone) > FOLLOW.crowded_iou).sum() > 1)
+        if track.faces:
+            before, after = head.patches(face, sketch)
+            large = before.size > 0 and longer_side(face.box) > FOLLOW.jolt_px
+            jolted = large and likeness(before, after) < FOLLOW.jolt_likeness
+            if jolted or crowded != active.crowded or face.frame - head.last.frame >= FOLLOW.lost_frames:
+                track.possible_switches.append(face.frame)
+                active.embed_at, active.embedded = face.frame, 0
+            head.move_to(face, frame, sketch)
+        active.crowded = crowded
         track.faces.append(face)
-        track.sure |= _is_sure(face)
-        if face.landmarks and face.frame >= lead.embed_at:
-            track.embeddings[face.frame] = self._senses.identity(step.frame.pixels, face.landmarks)
-            lead.embedded += 1
-            lead.embed_at = face.frame + _EMBED_EVERY * lead.embedded  # ever rarer while nothing is in doubt
+        if face.landmarks and face.frame >= active.embed_at:
+            track.embeddings[face.frame] = self._models.identity(frame.pixels, face.landmarks)
+            active.embedded += 1
+            active.embed_at = face.frame + FOLLOW.embed_every * active.embedded
 
-    def _look_back(self, born: _Lead) -> None:
-        """Follow a new face back through the frames still held, until it is lost or is another track's."""
-        lead = replace(born)
-        for step, seen in reversed(self._recent):
-            face = self._sighting(lead, step, None)
-            if face is None and lead.last.frame - step.frame.index < 3:
-                continue
-            if face is None or self._is_taken(face, seen):
+    def _claim(self, cursor: Cursor, face: Face) -> None:
+        self._taken[face.frame].append((face.box, cursor.confirmed))
+
+    def _follow_back(self, active: _Active) -> None:
+        """Until the face is lost, is another track's, or the shot begins.
+
+        Once as soon as it may be a face, and once more, accepting fainter sightings, when it is confirmed.
+        """
+        tail, track, head = active.tail, active.track, active.head
+        if tail is None or not (head.confirmed or (not active.followed_back and head.level >= FOLLOW.birth)):
+            return
+        active.followed_back = True
+        if head.confirmed:
+            tail.confirmed, tail.supported_at_s, active.tail = True, head.supported_at_s, None
+        earlier, fair_at = [], tail.last.frame
+        for frame, sketch in self._history.backwards(range(self.shot_starts[-1], tail.last.frame)):
+            face = tail.sighting(frame, sketch)
+            rivals = [box for box, confirmed in self._taken[frame.index] if confirmed >= tail.confirmed]
+            if face and _is_taken(face, np.reshape(rivals, (-1, 4))):
                 break
-            self._move(lead, face, step)
-            seen.append(face)
-            born.track.faces.insert(0, face)
-            if face.landmarks and not born.track.embeddings:
-                born.track.embeddings[face.frame] = self._senses.identity(step.frame.pixels, face.landmarks)
-        born.velocity = lead.velocity
+            if face:
+                tail.move_to(face, frame, sketch)
+                self._claim(tail, face)
+                earlier.append(face)
+                fair_at = frame.index if face.score >= FOLLOW.fair_score else fair_at
+                if face.landmarks and not track.embeddings:
+                    track.embeddings[face.frame] = self._models.identity(frame.pixels, face.landmarks)
+            # Frames are decoded again only for a face that still shows.
+            shown_at = tail.last.frame if self._history.holds(frame.index - 1) else fair_at
+            if shown_at - frame.index >= FOLLOW.lost_frames:
+                break
+        track.faces[:0] = reversed(earlier)

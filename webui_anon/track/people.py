@@ -9,13 +9,10 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.faces import Face
-from webui_anon.track.follow import Track
-
-_SURELY_OTHER = 0.12  # this much further, and a track has changed person
-_FAVOUR = 0.08  # how much nearer another person must be than the one whom the track was showing
-_LEAST_PX, _MOST_YAW_DEG = 36, 40  # beyond these an embedding says little
-
+from webui_anon.core.faces import Face, boxes_of
+from webui_anon.core.geometry import centre, extent
+from webui_anon.track.evidence import Track
+from webui_anon.track.params import PEOPLE
 
 SureLimit = Callable[[Array], float]
 """For an embedding, the distance that hardly any stranger of its age comes under. For infants it is small."""
@@ -26,11 +23,20 @@ class _Piece:
     """A stretch of one track with no doubt in it."""
 
     track: int
+    shot: int
     faces: list[Face]
     embeddings: list[Array]
     telling: list[Array]
     """Those of the embeddings that come from a large enough, not too turned face."""
     person: "_Person | None" = None
+
+    @property
+    def embedding(self) -> Array:
+        return np.asarray(np.mean(self.telling, 0))
+
+    @cached_property
+    def is_doubtful(self) -> bool:
+        return all(face.fate == "doubtful" for face in self.faces)
 
     @cached_property
     def seen(self) -> tuple[int, int]:
@@ -50,6 +56,11 @@ class _Person:
         self.pieces.append(piece)
         self.total, self.count = sum(piece.telling, self.total), self.count + len(piece.telling)
 
+    @property
+    def is_doubtful(self) -> bool:
+        """It may be nobody at all. Such tracks share a number where they can, so that review shows them together."""
+        return all(piece.is_doubtful for piece in self.pieces)
+
     def can_be_in(self, piece: _Piece) -> bool:
         """Nobody is in two places at once."""
         first, last = piece.seen
@@ -62,17 +73,19 @@ class _Person:
 
 def _is_telling(face: Face) -> bool:
     mesh = face.landmarks
-    return mesh is not None and mesh.size >= _LEAST_PX and abs(mesh.pose.yaw) <= _MOST_YAW_DEG
+    return mesh is not None and mesh.size >= PEOPLE.least_px and abs(mesh.pose.yaw) <= PEOPLE.most_yaw_deg
 
 
-def _pieces(number: int, track: Track, faces: list[Face]) -> list[_Piece]:
+def _pieces(number: int, track: Track, shot_starts: list[int]) -> list[_Piece]:
+    faces = track.faces
+    shot = bisect.bisect_right(shot_starts, faces[len(faces) // 2].frame)
     first, frames = faces[0].frame, sorted(track.embeddings)
     pieces = []
-    for start, stop in pairwise([first, *track.doubts, faces[-1].frame + 1]):
+    for start, stop in pairwise([first, *track.possible_switches, faces[-1].frame + 1]):
         inside = frames[bisect.bisect_left(frames, start) : bisect.bisect_left(frames, stop)]
         every = [track.embeddings[frame] for frame in inside]
         telling = [track.embeddings[frame] for frame in inside if _is_telling(faces[frame - first])]
-        pieces.append(_Piece(number, faces[start - first : stop - first], every, telling))
+        pieces.append(_Piece(number, shot, faces[start - first : stop - first], every, telling))
     return pieces
 
 
@@ -81,23 +94,41 @@ def _anchors(pieces: list[_Piece]) -> list[_Piece]:
     return [piece for piece in pieces if len(piece.telling) > 1] or [max(pieces, key=lambda p: len(p.telling))]
 
 
-def _who(piece: _Piece, before: _Person | None, people: list[_Person], limit_for: SureLimit) -> _Person | None:
-    """``before`` is whom the track showed until now. In doubt, anyone else is a new person."""
+def _distance(piece: _Piece, person: _Person) -> float | None:
+    return float(np.linalg.norm(person.embedding - piece.embedding)) if piece.telling and person.count else None
+
+
+def _by_face(piece: _Piece, before: _Person | None, people: list[_Person], limit_for: SureLimit) -> _Person | None:
+    """``before`` is whom the track showed until now. In doubt, it is nobody else."""
     if not piece.telling:
         return None
-    embedding = np.mean(piece.telling, 0)
-    limit = limit_for(embedding)
-    costs = {}
-    for person in (person for person in people if person.count):
-        distance = float(np.linalg.norm(person.embedding - embedding))
-        if person is before and distance < limit + _SURELY_OTHER:
-            costs[person] = distance - _FAVOUR
+    limit, costs = limit_for(piece.embedding), {}
+    for person in people:
+        if (distance := _distance(piece, person)) is None:
+            continue
+        if person is before and distance < limit + PEOPLE.surely_other:
+            costs[person] = distance - PEOPLE.favour
         elif distance < limit and distance < limit_for(person.embedding):
             costs[person] = distance
     return next((person for person in sorted(costs, key=costs.__getitem__) if person.can_be_in(piece)), None)
 
 
-def _fill_in(pieces: list[_Piece]) -> None:
+def _by_place(piece: _Piece, people: list[_Person], limit_for: SureLimit) -> _Person | None:
+    """Profiles and blurs say little of who they are. But people stay about where they were, within a shot."""
+    costs = {}
+    for person in people:
+        others = [other for other in person.pieces if other.shot == piece.shot]
+        distance = _distance(piece, person)
+        if others and (distance is None or distance < limit_for(piece.embedding) + PEOPLE.surely_other):
+            nearest = min(others, key=lambda other: max(other.seen[0] - piece.seen[1], piece.seen[0] - other.seen[1]))
+            earlier, later = sorted((nearest, piece), key=lambda each: each.seen[0])
+            ends = boxes_of([earlier.faces[-1], later.faces[0]])
+            costs[person] = float(np.linalg.norm(np.diff(centre(ends), axis=0)) / extent(ends).max())
+    near = (person for person in sorted(costs, key=costs.__getitem__) if costs[person] <= PEOPLE.same_place)
+    return next((person for person in near if person.can_be_in(piece)), None)
+
+
+def _fill_in(pieces: list[_Piece], people: list[_Person]) -> None:
     """Give each remaining piece of a track to the person before it or, failing that, after it."""
     for order in (pieces, pieces[::-1]):
         for neighbour, piece in pairwise(order):
@@ -108,24 +139,38 @@ def _fill_in(pieces: list[_Piece]) -> None:
     for piece in pieces:
         if not piece.person:
             stranger.add(piece)
+    people += [stranger] if stranger.pieces else []
 
 
-def people_in(tracks: list[tuple[Track, list[Face]]], limit_for: SureLimit) -> tuple[list[Face], dict[int, Array]]:
+def people_in(tracks: list[Track], shot_starts: list[int], limit_for: SureLimit) -> tuple[list[Face], dict[int, Array]]:
     """Number every face's track and person. Also returns the mean embedding of each person who has a mesh.
 
-    Each track comes with its faces, bridged and without gaps. One that changes person becomes two.
+    The tracks have no gaps. One that changes person becomes two.
     """
-    by_track = [_pieces(number, track, faces) for number, (track, faces) in enumerate(tracks)]
+    by_track = [_pieces(number, track, shot_starts) for number, track in enumerate(tracks)]
     people: list[_Person] = []
     showing: dict[int, _Person] = {}
-    for piece in sorted((piece for pieces in by_track for piece in _anchors(pieces)), key=lambda piece: piece.seen[0]):
-        person = _who(piece, showing.get(piece.track), people, limit_for)
+    anchors = sorted((piece for pieces in by_track for piece in _anchors(pieces)), key=lambda piece: piece.seen[0])
+    for piece in (piece for piece in anchors if piece.telling):
+        before = showing.get(piece.track)
+        person = _by_face(piece, before, people, limit_for) or (None if before else _by_place(piece, people, limit_for))
         if person is None:
             people.append(person := _Person())
         person.add(piece)
         showing[piece.track] = person
-    for pieces in by_track:
-        _fill_in(pieces)
+    for number in showing:
+        _fill_in(by_track[number], people)
+    # Longest first, so that a scrap of a track takes nobody's place.
+    for pieces in sorted(by_track, key=lambda pieces: -len(tracks[pieces[0].track].faces)):
+        if not pieces[0].person:
+            whole = _Piece(pieces[0].track, pieces[0].shot, tracks[pieces[0].track].faces, [], [])
+            person = _by_place(whole, people, limit_for)
+            if person is None and whole.is_doubtful:
+                person = next((each for each in people if each.is_doubtful and each.can_be_in(whole)), None)
+            if person is None:
+                people.append(person := _Person())
+            for piece in pieces:
+                person.add(piece)
 
     runs = [list(run) for pieces in by_track for _, run in groupby(pieces, lambda piece: piece.person)]
     numbers: dict[_Person, int] = {}
@@ -139,7 +184,7 @@ def people_in(tracks: list[tuple[Track, list[Face]]], limit_for: SureLimit) -> t
     for person, number in numbers.items():
         # A mesh that was interpolated, or found on the way back in time, has no embedding of its own.
         own = [embedding for piece in person.pieces for embedding in piece.embeddings]
-        nearby = own or [each for piece in person.pieces for each in tracks[piece.track][0].embeddings.values()]
+        nearby = own or [each for piece in person.pieces for each in tracks[piece.track].embeddings.values()]
         if nearby:
             embeddings[number] = person.embedding if person.count else np.mean(nearby, 0)
     return numbered, embeddings

@@ -10,14 +10,9 @@ from webui_anon.core.clip import Frame
 from webui_anon.core.faces import Areas, Effort
 from webui_anon.core.geometry import extent
 from webui_anon.track.changes import SKETCH_STEP, changed_in, is_cut, new_in, sketch_of
+from webui_anon.track.params import SCHEDULE
 
-ROUTINE_EVERY = 6
-"""Frames."""
-BANDS = 3
-"""Routine searches between two of one part of a large frame. A face is followed back through more than that."""
-_ROUTINE_EVERY_S = 0.22  # where that is sooner, as at a low frame rate
-_WHOLE_EVERY_S = 4
-_LITTLE_PX, _MARGINS_PX = 640 * 400, 64
+_MARGINS_PX = 64  # what the search adds around an area
 
 
 @dataclass(frozen=True)
@@ -47,19 +42,22 @@ class _Watch:
     def step(self, frame: Frame, sketch: Array, before: Array) -> Step:
         new = new_in(sketch, before)
         now = frame.index, frame.time_s or 0
-        if now[0] - self._routine_at[0] < ROUTINE_EVERY and now[1] - self._routine_at[1] <= _ROUTINE_EVERY_S:
+        if (
+            now[0] - self._routine_at[0] < SCHEDULE.routine_every
+            and now[1] - self._routine_at[1] <= SCHEDULE.routine_every_s
+        ):
             return Step(frame, sketch, False, "quick", Areas(new, new))
         self._routine_at = now
         moved, self._unmoved = changed_in(sketch, self._unmoved)
         small, known, self._known = moved, self._known, sketch
-        if min((extent(moved) + _MARGINS_PX).prod(1).sum(), sketch.size * SKETCH_STEP**2) > _LITTLE_PX:
-            self._band = (self._band + 1) % BANDS
+        if min((extent(moved) + _MARGINS_PX).prod(1).sum(), sketch.size * SKETCH_STEP**2) > SCHEDULE.little_px:
+            self._band = (self._band + 1) % SCHEDULE.bands
             small = np.vstack([new_in(sketch, known, 3), _in_band(moved, self._band, sketch)])
         return Step(frame, sketch, False, "routine", Areas(np.vstack([new, small]), np.vstack([new, moved])))
 
 
 def _in_band(boxes: Array, band: int, sketch: Array) -> Array:
-    height = len(sketch) * SKETCH_STEP / BANDS
+    height = len(sketch) * SKETCH_STEP / SCHEDULE.bands
     cut = boxes.clip([0, band * height] * 2, [np.inf, (band + 1) * height] * 2)
     return np.asarray(cut[cut[:, 3] > cut[:, 1]])
 
@@ -74,7 +72,7 @@ def schedule(frames: Iterable[Frame]) -> Iterator[Step]:
             continue
         sketch = sketch_of(frame.grey)
         cut = before is None or is_cut(before, sketch)
-        if not watch or cut or (frame.time_s - watch.time_s > _WHOLE_EVERY_S):
+        if not watch or cut or (frame.time_s - watch.time_s > SCHEDULE.whole_every_s):
             watch = _Watch(frame, sketch)
             yield Step(frame, sketch, cut, "full" if cut else "routine")
         else:

@@ -11,13 +11,13 @@ import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face
-from webui_anon.core.geometry import corners, hull_of, longer_side
+from webui_anon.core.geometry import corners, grown, hull_of, longer_side
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.track.gaps import mesh_runs
+from webui_anon.track.params import GAPS
 
 # Noise, as shares of the face's size.
 _SKIN, _QUICK_PARTS, _BOX = 0.006, 0.002, 0.04
-_NEIGHBOURS = 2  # frames to each side
 _TREMOR = 0.001
 _LIGHT = 0.05  # in log colour
 _QUICK = np.concatenate(
@@ -55,20 +55,19 @@ def _steady_points(meshes: list[Landmarks]) -> Array:
     return _calmed(points + shift, 4, _TREMOR * sizes)  # what is left shows only on a face that is still
 
 
+def _held(face: Face) -> Array:
+    """What the patch of a face without a mesh must hold, wherever smoothing puts its box."""
+    margin = np.interp(face.score, *np.transpose(GAPS.margins)) * longer_side(face.box) * (face.fate == "face")
+    own = grown(corners(face.box), float(margin))
+    return own if face.also_covers is None else hull_of(np.vstack([own, face.also_covers]))
+
+
 def _steady_run(faces: list[Face]) -> list[Face]:
     noise = _BOX * np.array([longer_side(face.box) for face in faces])[:, None]
     boxes = _calmed(np.array([face.box for face in faces]), 2, noise)
     meshes = [face.landmarks for face in faces if face.landmarks]
     if not meshes:
-        # Without a mesh, a box is now the face and now its hair, so each cover holds its neighbours' boxes too.
-        own = [
-            corners(face.box) if face.also_covers is None else np.vstack([corners(face.box), face.also_covers])
-            for face in faces
-        ]
-        held = [np.vstack(own[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]) for index in range(len(own))]
-        return [
-            replace(face, box=box, also_covers=hull_of(raw)) for face, box, raw in zip(faces, boxes, held, strict=True)
-        ]
+        return [replace(face, box=box, also_covers=_held(face)) for face, box in zip(faces, boxes, strict=True)]
     lights = _calmed(np.array([face.light for face in faces]), 3, _LIGHT)
     return [
         replace(face, box=box, landmarks=Landmarks(points), light=light, also_covers=hull_of(raw.points))

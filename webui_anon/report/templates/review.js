@@ -32,7 +32,10 @@ function change(added, removed = []) {
 const edit = (kind, file, more) => ({kind, entry: {file: file.file, analysis: file.analysis, ...more}});
 
 function trackRow(file, track) {
-  const kept = () => editsOf("keep", file).filter(each => each.entry.track === track.track);
+  const toggle = (kind, label) => {
+    const own = () => editsOf(kind, file).filter(({entry}) => entry.track === track.track && entry.analysis === file.analysis);
+    return make("label", {}, make("input", {type: "checkbox", checked: own().length > 0, onchange: event => change(event.target.checked ? [edit(kind, file, {track: track.track})] : [], own())}), label);
+  };
   const [first, last] = [track.spans[0][1], track.spans.at(-1)[2]];
   const open = () => {
     current = {file, frame: track.frame, frames: [first, last], why: `Track ${track.track}`, boxes: file.shown[track.frame].faces.filter(face => face.track === track.track).map(face => face.box)};
@@ -43,7 +46,7 @@ function trackRow(file, track) {
   return make("div", {class: "track"},
     make("button", {class: "faces", title: "See its frame", onclick: open}, ...sides.map(side => make("img", {src: picture(file, side, `t${track.track}`), alt: side, loading: "lazy"}))),
     make("div", {},
-      make("label", {}, make("input", {type: "checkbox", checked: kept().length > 0, onchange: event => change(event.target.checked ? [edit("keep", file, {track: track.track})] : [], kept())}), ` Keep track ${track.track}`),
+      toggle("keep", ` Keep track ${track.track}`), toggle("ignore", " Not a face"),
       file.frames > 1 ? make("span", {class: "soft"}, `frames ${first}–${last}`) : ""));
 }
 
@@ -147,11 +150,13 @@ function editRow(each) {
   const text = {
     keep: () => [`keep track ${entry.track}: its real face will show`],
     cover: () => [`cover ${entry.box.join(", ")}`, ...entry.frames && file.frames > 1 ? [" in frames ", end(0), " to ", end(1)] : []],
+    ignore: () => [`track ${entry.track} is not a face: its patch goes`],
     release: () => ["release it"],
     same: () => [`tracks ${entry.tracks.join(" and ")} are one person`],
     redraw: () => [`another face for track ${entry.track}`],
   }[kind]();
-  return make("li", {}, `${entry.file}: `, ...text, make("button", {onclick: () => { change([], [each]); showPeople(); }}, "Remove"));
+  const earlier = entry.analysis !== file.analysis && ("track" in entry || "tracks" in entry) ? " (as an earlier run numbered them)" : "";
+  return make("li", {}, `${entry.file}: `, ...text, earlier, make("button", {onclick: () => { change([], [each]); showPeople(); }}, "Remove"));
 }
 
 function showEdits() {

@@ -1,0 +1,196 @@
+"""The moving end of a track, and how it takes one step, forwards or backwards in time."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from webui_anon.core.arrays import Array, Image
+from webui_anon.core.clip import Frame
+from webui_anon.core.faces import Face
+from webui_anon.core.geometry import centre, iou, longer_side, region_around, scaled
+from webui_anon.core.landmarks import Landmarks
+from webui_anon.track.changes import SKETCH_STEP, head_motion
+from webui_anon.track.evidence import confirming_level, levels
+from webui_anon.track.params import EVIDENCE, FOLLOW
+
+_FORECAST_FRAMES = 3
+
+
+class FaceModels(Protocol):
+    """What tracking asks of the networks."""
+
+    def assessed(self, image: Image, face: Face) -> Face:
+        """A detection with its confidence, and at its best box and roll."""
+
+    def redetected(self, image: Image, expected: Face) -> Face | None:
+        """What the detectors see at about that place."""
+
+    def confidence(self, image: Image, face: Face) -> float: ...
+
+    def described(self, image: Image, face: Face, previous: Landmarks | None, *, alone: bool = False) -> Face:
+        """The face with its mesh and light, if it takes one. With ``alone``, only ``previous`` says where it is."""
+
+    def identity(self, image: Image, landmarks: Landmarks) -> Array:
+        """The face's embedding."""
+
+
+@dataclass(eq=False)
+class Cursor:
+    models: FaceModels
+    last: Face
+    sketch: Array
+    """Of the frame in which the box of ``last`` was measured."""
+    size: float
+    """Of the last strong sighting."""
+    seen_at_s: float
+    detected_at_s: float
+    measured_at_s: float
+    meshed_at: int
+    mesh_tried_at: int
+    confidences: tuple[float, ...] = ()
+    """The latest few."""
+    confirmed: bool = False
+    supported_at_s: float = math.inf
+    """When the confirmed face last had a fair confidence."""
+    velocity: Array = field(default_factory=lambda: np.zeros(2))
+    """Pixels per frame."""
+
+    @classmethod
+    def at(cls, models: FaceModels, face: Face, frame: Frame, sketch: Array) -> "Cursor":
+        now, index = frame.time_s or 0, frame.index
+        cursor = cls(models, face, sketch, longer_side(face.box), now, now, now, index, index)
+        cursor.move_to(face, frame, sketch)
+        return cursor
+
+    @property
+    def level(self) -> float:
+        return float(levels(self.confidences)[-1])
+
+    def is_trusted(self, frame: Frame) -> bool:
+        return abs((frame.time_s or 0) - self.supported_at_s) <= FOLLOW.trust_s
+
+    def expected(self, frame: int, offset: Array | None = None) -> Face:
+        """The last sighting, moved by ``offset`` or else at its own speed."""
+        ahead = min(max(frame - self.last.frame, -_FORECAST_FRAMES), _FORECAST_FRAMES)
+        moved = self.last.shifted(self.velocity * ahead if offset is None else offset)
+        return replace(moved, frame=frame, confidence=None)
+
+    def patches(self, face: Face, sketch: Array) -> tuple[Array, Array]:
+        """A face's box in this cursor's sketch and in another."""
+        region = region_around(face.box / SKETCH_STEP, 1, sketch.shape)
+        return self.sketch[region], sketch[region]
+
+    def sighting(self, frame: Frame, sketch: Array) -> Face | None:
+        """The face in that frame, if it shows. The cursor stays where it is."""
+        adjacent = abs(frame.index - self.last.frame) == 1
+        # A copy is no evidence, so even a still face is measured again now and then.
+        if adjacent and self._is_still(sketch) and not self._is_due_a_confidence(frame, FOLLOW.remeasure_s):
+            return replace(self.last, frame=frame.index, source="copied", confidence=None)
+        forecast, now = self.expected(frame.index), frame.time_s or 0
+        offset, likeness = head_motion(self.sketch, sketch, self.last.box) if adjacent else (self.velocity, 0)
+        matched = self.expected(frame.index, offset) if likeness >= FOLLOW.likeness else None
+        # Speed forecasts a slow face more finely, which saves the mesh a pass.
+        differs = matched and iou(matched.box[None], forecast.box[None])[0, 0] < FOLLOW.forecast_iou
+        face, expected = self._best_of([matched, forecast] if matched and differs else [forecast], frame)
+        if face and face.score >= FOLLOW.fair_score:
+            return self.measured(self._held_in_size(face), frame, expected)
+        if adjacent and expected.landmarks and abs(now - self.detected_at_s) <= FOLLOW.mesh_alone_s:
+            meshed = self.models.described(
+                frame.pixels, replace(expected, source="mesh"), expected.landmarks, alone=True
+            )
+            if meshed.landmarks:
+                return meshed
+        if not adjacent or not self.is_trusted(frame):
+            return None
+        if face and face.score >= FOLLOW.faint_score:
+            # A faint box wanders onto ears and hair, so it keeps to where the head went.
+            box = matched.box if matched else self._held_in_size(face).box
+            return self.measured(replace(face, box=box), frame, expected)
+        if matched and abs(now - self.detected_at_s) <= FOLLOW.match_alone_s:
+            return Face(matched.box, 0, matched.roll_rad, frame=frame.index, source="matched")
+        return None
+
+    def _best_of(self, places: list[Face], frame: Frame) -> tuple[Face | None, Face]:
+        """The first strong redetection, or else the best; and the place that gave it."""
+        best, origin = None, places[0]
+        for place in places:
+            face = self.models.redetected(frame.pixels, place)
+            if face and (best is None or face.score > best.score):
+                best, origin = face, place
+            if best and best.score >= FOLLOW.strong_score:
+                break
+        return best, origin
+
+    def is_improved_by(self, detection: Face, own: Face | None) -> bool:
+        """Whether a detection of the search should take the place of the track's own sighting, or of none."""
+        confidence = detection.confidence or 0
+        if confidence < FOLLOW.birth or (own and (own.landmarks or confidence < own.score + FOLLOW.better_by)):
+            return False
+        return self._resembles(detection) or bool(confidence >= confirming_level(longer_side(detection.box), False))
+
+    def yields_to(self, own: Face, other: "Cursor", sighting: Face) -> bool:
+        """Whether this face, seen only faintly, should go on from the better sighting of a new track upon it."""
+        better = own.score < FOLLOW.fair_score <= sighting.score
+        return better and self.confirmed and not other.confirmed and self._resembles(sighting)
+
+    def _resembles(self, face: Face) -> bool:
+        same_size = abs(math.log(longer_side(face.box) / self.size, FOLLOW.most_growth)) < 2
+        return same_size and math.cos(face.roll_rad - self.last.roll_rad) > math.cos(FOLLOW.most_turn_rad)
+
+    def _is_still(self, sketch: Array) -> bool:
+        if self.last.landmarks or self.last.bridged:
+            return False
+        before, after = self.patches(self.last, sketch)
+        return bool(before.size) and cv2.mean(cv2.absdiff(before, after))[0] < FOLLOW.still
+
+    def _is_due_a_confidence(self, frame: Frame, every_s: float) -> bool:
+        return len(self.confidences) < EVIDENCE.window or abs((frame.time_s or 0) - self.measured_at_s) >= every_s
+
+    def _held_in_size(self, face: Face) -> Face:
+        size = longer_side(face.box)
+        allowed = min(max(size, self.size / FOLLOW.most_growth), self.size * FOLLOW.most_growth)
+        return face if face.score >= FOLLOW.strong_score else replace(face, box=scaled(face.box, allowed / size))
+
+    def measured(self, face: Face, frame: Frame, expected: Face) -> Face:
+        """A sighting with its confidence and mesh, each if it is due."""
+        step = abs(frame.index - self.last.frame)
+        settled = self.confirmed and self.last.landmarks
+        due = self._is_due_a_confidence(frame, FOLLOW.remeasure_s if settled else FOLLOW.measure_every_s)
+        if face.confidence is None and (due or step > 1):
+            face = replace(face, confidence=self.models.confidence(frame.pixels, face))
+        if not self._is_due_a_mesh(face):
+            return face
+        self.mesh_tried_at = frame.index
+        return self.models.described(frame.pixels, face, expected.landmarks if step == 1 else None)
+
+    def _is_due_a_mesh(self, face: Face) -> bool:
+        """A fit that fails costs several that work, so a face that keeps refusing one is asked less often."""
+        without, waited = abs(face.frame - self.meshed_at), abs(face.frame - self.mesh_tried_at)
+        shortest, longest = FOLLOW.mesh_waits
+        if not self.last.landmarks and face.score < FOLLOW.fair_score:
+            return False
+        if face.score >= FOLLOW.hopeful_score:
+            return without <= shortest or waited >= shortest
+        return waited >= min(without / 2, longest)
+
+    def move_to(self, face: Face, frame: Frame, sketch: Array) -> None:
+        now = frame.time_s or 0
+        if frames := face.frame - self.last.frame:
+            self.velocity = 0.5 * self.velocity + 0.4 * (centre(face.box) - centre(self.last.box)) / frames
+        self.last, self.seen_at_s = face, now
+        if face.source != "copied":  # a still face keeps its sketch, so that slow drift adds up
+            self.sketch = sketch
+        if not face.bridged:
+            self.detected_at_s = now
+        if face.landmarks:
+            self.meshed_at = face.frame
+        if (face.score if face.source == "redetected" else face.confidence or 0) >= FOLLOW.strong_score:
+            self.size = longer_side(face.box)
+        if face.confidence is not None:
+            self.confidences, self.measured_at_s = (*self.confidences, face.confidence)[-EVIDENCE.window :], now
+            self.confirmed |= bool(self.level >= confirming_level(longer_side(face.box), face.landmarks is not None))
+            if self.confirmed and face.confidence >= EVIDENCE.possible:
+                self.supported_at_s = now

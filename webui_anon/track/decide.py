@@ -1,0 +1,193 @@
+"""Give every stretch of every track its fate, and the reason for it.
+
+A *face* is replaced, and followed through the frames in which it was not seen. A *doubtful* stretch gets a tight
+patch where it was seen, and releases no file. A *dropped* one is left alone, and listed for review.
+How a box lies never counts against it: infants lie askew.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import compress, groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from webui_anon.core.arrays import Array
+from webui_anon.core.faces import Face, Fate, boxes_of
+from webui_anon.core.geometry import centre, corners, extent, iou, scaled, share_inside
+from webui_anon.track.evidence import Track, confirming_level, levels
+from webui_anon.track.params import DECIDE, EVIDENCE, GAPS
+
+
+class Decision(NamedTuple):
+    fate: Fate
+    reason: str
+
+
+CLEAR = Decision("face", "clearly a face")
+CONTINUED = Decision("face", "it continues a clear face")
+NEARBY = Decision("doubtful", "a face, or what may be one, was there just before or after")
+POSSIBLE = Decision("doubtful", "it may be a face")
+WEAK = Decision("dropped", "too little evidence of a face")
+SECOND_BOX = Decision("dropped", "a second box on a face that is hidden")
+_SUREST_FIRST = CLEAR, CONTINUED, NEARBY, POSSIBLE, WEAK, SECOND_BOX
+
+
+@dataclass(eq=False)
+class _Sighting:
+    track: Track
+    face: Face
+    level: float
+    """Of the evidence around it."""
+    need: float
+    """The level that earns a patch at its size."""
+    decision: Decision
+
+    def decided(self) -> Face:
+        """Only a face keeps its mesh, so that no surrogate is drawn on a fist."""
+        face = replace(self.face, fate=self.decision.fate, reason=self.decision.reason)
+        return face if face.fate == "face" else replace(face, landmarks=None, light=None)
+
+
+def decide(tracks: Sequence[Track], times_s: Sequence[float]) -> list[Track]:
+    """The tracks, cut wherever their fate changes. ``times_s`` is empty for photos."""
+    runs = [(track, run) for track in tracks for run in _unbroken(track, times_s)]
+    sightings = [_by_own_evidence(track, run, times_s) for track, run in runs]
+    by_frame = defaultdict(list)
+    for own in sightings:
+        for each in own:
+            by_frame[each.face.frame].append(each)
+    if times_s:
+        _keep_what_is_nearby(sightings, by_frame, times_s)
+    seen_apart = cache(_were_seen_apart)
+    for together in by_frame.values():
+        _drop_second_boxes(together, seen_apart)
+    stretches = []
+    for (track, _), own in zip(runs, sightings, strict=True):
+        faces = (each.decided() for each in own)
+        stretches += [track.part(list(part)) for _, part in groupby(faces, lambda face: face.fate)]
+    return stretches
+
+
+def is_clear(face: Face) -> bool:
+    """Whether a detector saw it, amid evidence that leaves no doubt."""
+    return face.reason == CLEAR.reason and not face.bridged
+
+
+def _without_loose_ends(faces: list[Face]) -> list[Face]:
+    """A box that was only matched counts if a detector then saw the face. Else it may have stuck to the background."""
+    kept: list[Face] = []
+    for matched, group in groupby(enumerate(faces), lambda each: each[1].source == "matched"):
+        indices, run = zip(*group, strict=True)
+        start, stop = indices[0] - 1, indices[-1] + 1
+        closed = start >= 0 and stop < len(faces) and faces[stop].frame - faces[start].frame == stop - start
+        kept += run if closed or not matched else ()
+    return kept
+
+
+def _unbroken(track: Track, times_s: Sequence[float]) -> Iterator[list[Face]]:
+    """Evidence does not carry over a long gap, after which a track may be on something else."""
+    faces = _without_loose_ends(track.faces)
+    run = faces[:1]
+    for before, after in pairwise(faces):
+        if times_s[after.frame - 1] - times_s[before.frame] > DECIDE.break_s:
+            yield run
+            run = []
+        run.append(after)
+    yield run
+
+
+def _evidence(faces: list[Face], *, is_photo: bool) -> Array:
+    """For each sighting, the level of the measurements around it."""
+    measured = {face.frame: face.confidence for face in faces if face.confidence is not None}
+    if not measured:
+        return np.zeros(len(faces))
+    values = list(measured.values())
+    return np.interp([face.frame for face in faces], list(measured), values if is_photo else levels(values))
+
+
+def _by_own_evidence(track: Track, faces: list[Face], times_s: Sequence[float]) -> list[_Sighting]:
+    level, boxes = _evidence(faces, is_photo=not times_s), boxes_of(faces)
+    sizes, meshed = extent(boxes).max(1), np.array([face.landmarks is not None for face in faces])
+    confirming = level >= confirming_level(sizes, meshed)
+    clear = confirming | ((level >= EVIDENCE.clear) & confirming.any())
+    needs = np.interp(sizes, *np.transpose(DECIDE.needs if times_s else DECIDE.photo_needs))
+    times = np.array([times_s[face.frame] if times_s else 0 for face in faces])
+    held = stayed = np.zeros(len(faces), bool)
+    if clear.any():
+        nearest, marks = _nearest(clear, times), times[clear]
+        apart_s = np.diff([-np.inf, *marks, np.inf])[np.searchsorted(marks, times)]
+        held = (np.abs(times - times[nearest]) <= DECIDE.hold_s) | (apart_s <= DECIDE.between_s)
+        stayed = _is_near(boxes, boxes[nearest]) & (level >= DECIDE.near_a_face[1] * needs)
+    first = np.argmax([clear, held, stayed, level >= needs, np.ones_like(clear)], 0)
+    decisions = (_SUREST_FIRST[index] for index in first)
+    return [_Sighting(track, *each) for each in zip(faces, level, needs, decisions, strict=True)]
+
+
+def _nearest(marked: Array, times: Array) -> Array:
+    """For each time, the index of the nearest marked one."""
+    at = np.flatnonzero(marked)
+    return np.asarray(at[np.searchsorted((times[at[1:]] + times[at[:-1]]) / 2, times)])
+
+
+def _is_near(boxes: Array, others: Array) -> Array:
+    """Whether a face could have got from each box to the other, by place and by size."""
+    sizes, other_sizes = extent(boxes).max(-1), extent(others).max(-1)
+    close = np.linalg.norm(centre(boxes) - centre(others), axis=-1) <= DECIDE.nearby_sizes * other_sizes
+    return np.asarray(close & (np.abs(np.log(sizes / other_sizes)) < np.log(GAPS.most_growth)))
+
+
+def _keep_what_is_nearby(
+    sightings: list[list[_Sighting]], by_frame: Mapping[int, list[_Sighting]], times_s: Sequence[float]
+) -> None:
+    """Where a patch or a face ends or is about to begin, less evidence will do: until a face is seen there again."""
+    stretches = [list(part) for own in sightings for _, part in groupby(own, lambda each: each.decision.fate)]
+    ends = [(part[at].face, part[at].decision, step) for part in stretches for at, step in ((0, -1), (-1, 1))]
+    for end, decision, step in (each for each in ends if each[1] != WEAK):
+        seconds, share = DECIDE.near_a_face if decision.fate == "face" else DECIDE.near_a_patch
+        for frame in range(end.frame + step, len(times_s) if step > 0 else -1, step):
+            there, elapsed = by_frame.get(frame, []), abs(times_s[frame] - times_s[end.frame])
+            near = list(compress(there, _is_near(boxes_of(each.face for each in there), end.box)))
+            if elapsed > seconds or any(each.decision.fate == "face" for each in near):
+                break
+            for each in near:
+                if each.decision == WEAK and each.level >= each.need * np.interp(elapsed, (0, seconds), (share, 1)):
+                    each.decision = NEARBY
+
+
+def _were_seen_apart(one: Track, other: Track) -> bool:
+    boxes = {face.frame: face.box for face in one.faces if (face.confidence or 0) >= EVIDENCE.clear or face.landmarks}
+    pairs = ((face.box[None], boxes[face.frame][None]) for face in other.faces if face.frame in boxes)
+    return any(iou(*pair)[0, 0] < DECIDE.apart_iou for pair in pairs)
+
+
+def _drop_second_boxes(together: list[_Sighting], seen_apart: Callable[[Track, Track], bool]) -> None:
+    """Of one frame's sightings, those that show the same face as a surer one."""
+    if len(together) < 2:
+        return
+    ranked = sorted(
+        together, key=lambda each: (_SUREST_FIRST.index(each.decision), not each.face.landmarks, -each.level)
+    )
+    boxes = boxes_of(each.face for each in ranked)
+    overlap, inside = iou(boxes, boxes), share_inside(boxes, boxes)
+    nested = np.maximum(inside, inside.T)
+    for index, each in enumerate(ranked):
+        doubles = nested[index, :index] >= DECIDE.contained
+        if each.decision == WEAK:
+            doubles |= overlap[index, :index] >= DECIDE.touching_iou
+        elif each.decision == CLEAR:  # a parent's face behind a child's holds it too, but is much larger
+            doubles &= (overlap[index, :index] >= DECIDE.whole_head_iou) & (each.face.landmarks is None)
+        for first in compress(ranked, doubles):
+            two_heads = each.decision.fate == "face" and seen_apart(each.track, first.track)
+            if first.decision.fate != "dropped" and not two_heads:
+                each.decision = SECOND_BOX
+                first.face = first.face if first.decided().landmarks else _stretched(first.face, each.face.box)
+                break
+
+
+def _stretched(face: Face, other: Array) -> Face:
+    limits = scaled(face.box, DECIDE.most_stretch)
+    middle = corners(scaled(other, DECIDE.middle)).clip(limits[:2], limits[2:])
+    return replace(face, also_covers=middle if face.also_covers is None else np.vstack([middle, face.also_covers]))
