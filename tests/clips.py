@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from tests.pictures import picture
+from webui_anon.media.page import Page
 
 SIZE = (384, 224)
 
@@ -22,6 +23,16 @@ def placed(background, head, x, y=None, px=128, turn=0):
     shift = np.float32([[1, 0, x], [0, 1, (len(background) - px) // 2 if y is None else y]])
     frame, size = background.copy(), background.shape[1::-1]
     return cv2.warpAffine(np.ascontiguousarray(small), shift, size, frame, borderMode=cv2.BORDER_TRANSPARENT)
+
+
+class InMemory:
+    """Frames as footage, at 25 a second."""
+
+    def __init__(self, frames):
+        self.pixels, self.frame_count = frames, len(frames)
+
+    def frames(self, start=0):
+        return (Page(index, index / 25, self.pixels[index], "RGB") for index in range(start, self.frame_count))
 
 
 def write(path, frames, codec="libx264", pix_fmt="yuv420p", *, times_ms=None, audio=False, setup=None, **options):

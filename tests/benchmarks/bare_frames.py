@@ -8,7 +8,7 @@ The exhaustive search runs both detectors on every whole frame at all four turns
 import json
 import sys
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -45,10 +45,18 @@ def exhaustive(path, store):
     return json.loads(cache.read_text())
 
 
+@dataclass
+class Turned:
+    clip: VideoClip
+    turn: int
+
+    def frames(self, start=0):
+        for frame in self.clip.frames(start):
+            yield replace(frame, planes=[np.ascontiguousarray(np.rot90(each, self.turn)) for each in frame.planes])
+
+
 def bare(path, turn, sightings, models):
-    clip = VideoClip(path)
-    frames = (replace(f, planes=[np.ascontiguousarray(np.rot90(p, turn)) for p in f.planes]) for f in clip.frames())
-    analysis = analyze(frames, models)
+    analysis = analyze(Turned(VideoClip(path), turn), models)
     shape, left, count = analysis.size[::-1], [], 0
     for index, (faces, found) in enumerate(zip(analysis.frames, sightings, strict=True)):
         hidden = np.zeros(shape, bool)

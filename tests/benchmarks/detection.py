@@ -1,4 +1,6 @@
-"""Recall and unmatched boxes on WIDER FACE pictures, at each quarter turn.
+"""Recall and unmatched boxes on WIDER FACE pictures, at each quarter turn. What ``decide`` drops is not found.
+
+The turn "lying" is a quarter turn with an upright portrait beside it, as when an infant lies beside a parent.
 
 python -m tests.benchmarks.detection DATA [TURNS...]
 """
@@ -13,7 +15,10 @@ import numpy as np
 from PIL import Image
 
 from tests import assets
+from tests.pictures import collins
 from webui_anon.core.geometry import extent, iou
+from webui_anon.media.memory import ArrayClip
+from webui_anon.pipeline.analyze import analyze
 from webui_anon.pipeline.models import Models
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.runtime.weights import ModelStore
@@ -29,31 +34,44 @@ def turned(image, degrees):
 
 
 def score(find, path, labels, degrees):
-    image, matrix = turned(np.asarray(Image.open(path).convert("RGB")), degrees)
+    image, matrix = turned(np.asarray(Image.open(path).convert("RGB")), 90 if degrees == "lying" else float(degrees))
+    width = image.shape[1]
+    if degrees == "lying":
+        image = np.hstack([image, cv2.copyMakeBorder(collins(), 0, len(image) - 256, 0, 0, cv2.BORDER_CONSTANT)])
     given = np.array([label["box"] for label in labels], float).reshape(-1, 4)
     middles = (given[:, :2] + given[:, 2:] / 2) @ matrix[:, :2].T + matrix[:, 2]
     sizes = given[:, 2:] @ (matrix[:, :2] ** 2).T  # swaps the sides at a quarter turn, and blends them between
     truth = np.hstack([middles - sizes / 2, middles + sizes / 2])
-    found = np.array([face.box for face in find(image)]).reshape(-1, 4)
+    analysis = find(image)
+    found = np.array([face.box for face in analysis.faces if face.box[0] < width]).reshape(-1, 4)
     matches = iou(truth, found) > 0.3
     counted = np.array([not label["ignore"] for label in labels], bool)
-    return given[counted, 3], matches.any(1)[counted], extent(found)[~matches.any(0)].max(1, initial=0)
+    return (
+        given[counted, 3],
+        matches.any(1)[counted],
+        extent(found)[~matches.any(0)].max(1, initial=0),
+        [not analysis.people],
+    )
 
 
 def main(data, *turns):
     folder = Path(data) / "wider"
     labels = json.loads((folder / "boxes.json").read_text())
-    find = Models(ModelStore(assets.MODELS)).find
-    for degrees in map(float, turns or (0, 90, 180, 270, 45)):
+    models = Models(ModelStore(assets.MODELS))
+
+    def find(image):
+        return analyze(ArrayClip(image), models)
+
+    for degrees in turns or (0, 90, 180, 270, 45, "lying"):
         start = time.perf_counter()
         results = ordered_map(lambda name, d=degrees: score(find, folder / name, labels[name], d), labels)
-        heights, hits, unmatched = map(np.concatenate, zip(*results, strict=True))
+        heights, hits, unmatched, held = map(np.concatenate, zip(*results, strict=True))
         print(
-            f"{degrees:3.0f} degrees: 40+ px {hits[heights >= 40].mean():.1%}, "
-            f"20-39 px {hits[(heights >= 20) & (heights < 40)].mean():.1%}, "
+            f"{degrees}: 40+ px {hits[heights >= 40].mean():.2%}, "
+            f"20-39 px {hits[(heights >= 20) & (heights < 40)].mean():.2%}, "
             f"unmatched per picture {len(unmatched) / len(labels):.2f} "
             f"({(unmatched > 60).sum() / len(labels):.2f} over 60 px), "
-            f"{len(labels) / (time.perf_counter() - start):.1f} pictures/s"
+            f"held back {held.sum()}, {len(labels) / (time.perf_counter() - start):.1f} pictures/s"
         )
 
 

@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 
 from tests import assets
+from tests.clips import InMemory
 from tests.pictures import read
 from webui_anon.mask.shapes import outline_of
-from webui_anon.media.page import Page
 from webui_anon.media.video import VideoClip
 from webui_anon.pipeline.analyze import analyze
 from webui_anon.pipeline.models import Models
@@ -48,7 +48,7 @@ def main(data):
                 flashes.append((px, shown, (float(x + side / 2), float(y + side / 2))))
                 for index in shown:
                     pasted(frames[index], head, x, y)
-        analysis = analyze((Page(index, index / 25, each, "RGB") for index, each in enumerate(frames)), models)
+        analysis = analyze(InMemory(frames), models)
         for px, shown, middle in flashes:
             outlines = ([outline_of(face).astype(np.float32) for face in analysis.frames[index]] for index in shown)
             depths = [max((cv2.pointPolygonTest(each, middle, True) for each in own), default=0) for own in outlines]

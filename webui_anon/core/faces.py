@@ -72,6 +72,9 @@ class Face:
         return replace(self, box=self.box + np.tile(offset, 2), landmarks=landmarks, also_covers=also_covers)
 
 
+NO_BOXES = np.zeros((0, 4))
+
+
 def boxes_of(faces: Iterable[Face]) -> Array:
     """As (N, 4), also when there are none."""
     return np.array([face.box for face in faces]).reshape(-1, 4)

@@ -77,7 +77,8 @@ class RedetectParams:
 
     view: View = View(44, 96)
     """The size at which both networks are best for their cost."""
-    evidence_views: tuple[View, ...] = (View(64, 128), View(44, 96, mirrored=True, grey=True))
+    in_colour: View = View(64, 128)
+    in_grey: View = View(44, 96, mirrored=True, grey=True)
     """A face scores well in both. Knees, fists and pink clothes pass by their colour, and fail in grey."""
     yunet_floor: float = 0.15
     centerface_floor: float = 0.04
@@ -85,6 +86,8 @@ class RedetectParams:
     """What a box must share with the one that was asked about, to count as the same thing."""
     moved_iou: float = 0.1
     """The same for a tracked face, which may have left most of its box since the last frame."""
+    taken_iou: float = 0.45
+    """What a box must share with another face's, to be that face."""
     most_growth: float = 1.7
     """A box that is this many times larger or smaller is something else, such as a whole head."""
     yunet_alone: float = 0.85
@@ -93,9 +96,9 @@ class RedetectParams:
     """Under this, a tracked face is also sought at rolls of ``tilt_rad`` to either side."""
     tilt_rad: float = 0.6
     trusted: float = 0.7
-    """A score of CenterFace's search that stands as the confidence, with no further views."""
+    """A score of CenterFace's search that stands for the view in colour, and settles which way is up."""
     small_px: int = 30
-    """So does any score of a face under this size, which gains nothing from being enlarged."""
+    """Under this size a face gains nothing from being enlarged, so the search's score is its confidence."""
     settled: float = 0.3
     """From this confidence on, the box that the views give is better than the search's."""
 

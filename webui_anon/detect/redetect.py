@@ -1,7 +1,7 @@
 """Ask the detectors about one place: is a face there, where exactly, and how confident can we be?
 
 YuNet is quick and finds faces at any turn, but scores knees, fists and fabric as high as profiles. CenterFace tells
-them apart, if it is shown the face upright and its score is averaged over several views. That mean is a face's
+them apart, if it is shown the face upright, once in colour and once in grey. The mean of the two is a face's
 ``confidence``, the one measure of evidence that every later decision uses.
 """
 
@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.faces import Face
+from webui_anon.core.faces import NO_BOXES, Face
 from webui_anon.core.geometry import centre, extent, iou, longer_side, resample, transform, window
 from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet
 from webui_anon.detect.params import REDETECT, View
@@ -20,7 +20,7 @@ from webui_anon.detect.passes import Network
 
 
 class _Crop:
-    def __init__(self, image: Image, face: Face, view: View = REDETECT.view) -> None:
+    def __init__(self, image: Image, face: Face, view: View, taken: Array) -> None:
         size, scale = (view.side_px, view.side_px), longer_side(face.box) / view.face_px
         self._to_frame = window(centre(face.box), scale * view.side_px, face.roll_rad, size)
         pixels = resample(image, self._to_frame, size, border=cv2.BORDER_CONSTANT)
@@ -28,7 +28,7 @@ class _Crop:
             pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         self._pixels = cv2.flip(pixels, 1) if view.mirrored else pixels
         self._middle = (view.side_px + view.face_px * np.array([[-1, -1, 1, 1]])) / 2
-        self._face, self._view = face, view
+        self._face, self._view, self._taken = face, view, taken
 
     def best(self, network: Network, floor: float, least_iou: float, around: Array | None = None) -> Array:
         """No row or one: what the network sees around another row, or else in the middle."""
@@ -38,15 +38,21 @@ class _Crop:
         overlap = iou(rows, self._middle if around is None else around)[:, 0]
         growth = np.abs(np.log(extent(rows).max(1) / self._view.face_px))
         fits = (overlap > least_iou) & (growth < math.log(REDETECT.most_growth))
+        if len(self._taken):
+            fits &= iou(np.array([self._box_of(row) for row in rows]), self._taken).max(1) < REDETECT.taken_iou
         worth = (rows[:, SCORE] * np.minimum(0.6 + overlap, 1))[fits]
         return np.asarray(rows[fits][np.argsort(-worth)[:1]])
 
+    def _box_of(self, row: Array) -> Array:
+        """In the frame: the box of the face's turned ellipse."""
+        x, y = centre(row)
+        middle = transform(self._to_frame, np.array([self._view.side_px - x if self._view.mirrored else x, y]))
+        half = np.sqrt(self._to_frame[:, :2] ** 2 @ extent(row) ** 2) / 2
+        return np.concatenate([middle - half, middle + half]).astype(np.float32)
+
     def face_at(self, row: Array, score: float, roll_share: float) -> Face:
-        """A row of an unmirrored crop, in the frame's pixels."""
-        half = np.sqrt(self._to_frame[:, :2] ** 2 @ extent(row) ** 2) / 2  # the box of the face's turned ellipse
-        box = np.tile(transform(self._to_frame, centre(row)), 2) + np.concatenate([-half, half])
         roll_rad = self._face.roll_rad + roll_share * float(row[ROLL])
-        return Face(box.astype(np.float32), score, roll_rad, frame=self._face.frame)
+        return Face(self._box_of(row), score, roll_rad, frame=self._face.frame)
 
 
 def _score(rows: Array) -> float:
@@ -54,6 +60,8 @@ def _score(rows: Array) -> float:
 
 
 class Redetector:
+    """``taken`` holds the boxes of other faces. Where heads touch, a clearer neighbour would answer in its place."""
+
     def __init__(self, yunet: YuNet, centerface: CenterFace) -> None:
         self._yunet, self._centerface = yunet, centerface
 
@@ -62,33 +70,41 @@ class Redetector:
 
     def second_look(self, image: Image, face: Face) -> float:
         """The sum of both networks' scores for a box as it is."""
-        crop = _Crop(image, face)
+        crop = _Crop(image, face, REDETECT.view, NO_BOXES)
         quick = crop.best(self._yunet, REDETECT.yunet_floor, REDETECT.same_iou)
         return _score(quick) + _score(self._by_centerface(crop))
 
-    def confidence(self, image: Image, face: Face) -> float:
-        crops = (_Crop(image, face, view) for view in REDETECT.evidence_views)
-        return float(np.mean([_score(self._by_centerface(crop)) for crop in crops]))
+    def _in_view(self, image: Image, face: Face, view: View, taken: Array) -> float:
+        return _score(self._by_centerface(_Crop(image, face, view, taken)))
 
-    def assessed(self, image: Image, face: Face) -> Face:
+    def confidence(self, image: Image, face: Face, taken: Array = NO_BOXES) -> float:
+        return sum(self._in_view(image, face, view, taken) for view in (REDETECT.in_colour, REDETECT.in_grey)) / 2
+
+    def assessed(self, image: Image, face: Face, taken: Array = NO_BOXES) -> Face:
         """A detection with its confidence and, if it is a face, at the box and roll that suit it best.
 
         A head in profile passes for a larger face at another turn, so all four are tried.
         """
-        small = longer_side(face.box) < REDETECT.small_px
-        if face.confidence is not None and (small or face.confidence >= REDETECT.trusted or face.source == "yolo"):
+        searched = face.confidence or 0
+        if searched and (longer_side(face.box) < REDETECT.small_px or face.source == "yolo"):
             return face
-        crops = [_Crop(image, replace(face, roll_rad=face.roll_rad + turn * math.pi / 2)) for turn in range(4)]
+        if (
+            searched >= REDETECT.trusted
+            and (grey := self._in_view(image, face, REDETECT.in_grey, taken)) >= REDETECT.weak
+        ):
+            return replace(face, confidence=(searched + grey) / 2)
+        turned = (replace(face, roll_rad=face.roll_rad + turn * math.pi / 2) for turn in range(4))
+        crops = (_Crop(image, each, REDETECT.view, taken) for each in turned)
         crop, rows = max(((crop, self._by_centerface(crop)) for crop in crops), key=lambda pair: _score(pair[1]))
         if not len(rows):
             return replace(face, confidence=0.0)
         settled = crop.face_at(rows[0], face.score, 1)
-        confidence = self.confidence(image, settled)
+        confidence = self.confidence(image, settled, taken)
         return replace(settled if confidence >= REDETECT.settled else face, source=face.source, confidence=confidence)
 
-    def redetected(self, image: Image, expected: Face) -> Face | None:
+    def redetected(self, image: Image, expected: Face, taken: Array = NO_BOXES) -> Face | None:
         """The face at about the place where a track expects it. CenterFace counts twice in its box and score."""
-        crop = _Crop(image, expected)
+        crop = _Crop(image, expected, REDETECT.view, taken)
         if expected.landmarks:
             quick = crop.best(self._yunet, REDETECT.yunet_alone, REDETECT.same_iou)
             if len(quick):
@@ -96,7 +112,7 @@ class Redetector:
         thorough = self._by_centerface(crop, REDETECT.moved_iou)
         if _score(thorough) < REDETECT.weak:
             for tilt in (-REDETECT.tilt_rad, REDETECT.tilt_rad):
-                tilted = _Crop(image, replace(expected, roll_rad=expected.roll_rad + tilt))
+                tilted = _Crop(image, replace(expected, roll_rad=expected.roll_rad + tilt), REDETECT.view, taken)
                 rows = self._by_centerface(tilted, REDETECT.moved_iou)
                 if _score(rows) >= max(REDETECT.weak, _score(thorough)):
                     crop, thorough = tilted, rows

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.faces import Areas, Effort, Face
+from webui_anon.core.faces import NO_BOXES, Areas, Effort, Face
 from webui_anon.core.geometry import extent, iou, share_inside
 from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet, face_of, no_rows, strongest
 from webui_anon.detect.params import SEARCH
@@ -142,7 +142,7 @@ class FaceFinder:
         if not turns:
             return no_rows()
         where = areas.large_faces if areas else np.array([[0, 0, *image.shape[1::-1]]])
-        sheets = sheets_of(image, Areas(np.zeros((0, 4)), where))
+        sheets = sheets_of(image, Areas(NO_BOXES, where))
         return np.vstack(list(_scan(self._centerface, sheets, turns, SEARCH.centerface_floor).values()))
 
     def _aslant(self, image: Image, votes: dict[int, float], main: int, found: Array) -> Array:

@@ -16,7 +16,7 @@ from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.runtime.onnx import release_memory
 from webui_anon.runtime.threads import ordered_map, prefetched
-from webui_anon.track.decide import decide
+from webui_anon.track.decide import CERTAIN, decide
 from webui_anon.track.evidence import Track
 from webui_anon.track.follow import Tracker
 from webui_anon.track.gaps import bridged, linked, steady_meshes
@@ -48,8 +48,9 @@ class Analysis:
 
     @property
     def people(self) -> int:
-        """Not counting those who are only doubtful."""
-        return len({face.person for face in self.faces if face.fate == "face"})
+        """Not counting what is only doubtful; and nobody, unless some face is certain."""
+        faces = [face for face in self.faces if face.fate == "face"]
+        return len({face.person for face in faces}) if any(face.reason == CERTAIN.reason for face in faces) else 0
 
     def meshed_by_person(self) -> dict[int, list[Face]]:
         people = defaultdict(list)
@@ -121,7 +122,7 @@ def decided(seen: Evidence, *, as_measured: bool = False) -> Analysis:
     if times_s:
         tracks = linked(tracks, seen.shot_starts, times_s)
         for track in tracks:
-            track.faces = bridged(track.faces, seen.shot_starts, times_s)
+            track.faces = bridged(track, seen.shot_starts, times_s)
             if not as_measured:
                 track.faces = smoothed(steady_meshes(track.faces))
     faces, embeddings = people_in(tracks, seen.shot_starts, _sure_limit)
@@ -137,6 +138,6 @@ def whole_frames(footage: Footage, on_frame: Callable[[int], None]) -> Analysis:
     for frame in footage.frames():
         on_frame(frame.index)
         box = np.array([0, 0, *frame.grey.shape[::-1]], np.float32)
-        faces.append([Face(box, 1, frame=frame.index, source="whole_image")])
+        faces.append([Face(box, 1, frame=frame.index, source="whole_image", reason=CERTAIN.reason)])
         times_s += [] if frame.time_s is None else [frame.time_s]
     return Analysis(faces, times_s, {}, frame.grey.shape[::-1])

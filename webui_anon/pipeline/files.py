@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 _NOTHING = Analysis([], [], {}, (0, 0))
 _NO_FACE = "no face was found, so one may have been missed"
-_ONLY_DOUBTFUL = "nothing in it is clearly a face, so one may have been missed"
+_ONLY_DOUBTFUL = "nothing in it is certainly a face, so one may have been missed"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from webui_anon.core.landmarks import Landmarks
 from webui_anon.detect import yolo
 from webui_anon.detect.networks import CenterFace, YuNet
 from webui_anon.detect.params import SEARCH
+from webui_anon.detect.redetect import Redetector
 from webui_anon.detect.search import FaceFinder, Found
 from webui_anon.landmarks import spiga
 from webui_anon.landmarks.facemesh import FaceMesh, completed
@@ -69,14 +70,9 @@ class Models:
     def find(self, image: Image) -> list[Face]:
         return self.search(image).faces
 
-    def assessed(self, image: Image, face: Face) -> Face:
-        return self.finder.redetector.assessed(image, face)
-
-    def redetected(self, image: Image, expected: Face) -> Face | None:
-        return self.finder.redetector.redetected(image, expected)
-
-    def confidence(self, image: Image, face: Face) -> float:
-        return self.finder.redetector.confidence(image, face)
+    @property
+    def redetector(self) -> Redetector:
+        return self.finder.redetector
 
     def described(self, image: Image, face: Face, previous: Landmarks | None = None, *, alone: bool = False) -> Face:
         """The face with its mesh and light, or without either. ``alone``: only ``previous`` says where it is."""

@@ -69,7 +69,7 @@ class Recorded:
     def missed(self, frame: int, original: Image, models: Models) -> Iterator[Face]:
         """Faces in a frame that a track lost or had not found yet, and that its masks do not hold."""
         for line in self._suspect[frame]:
-            face = models.assessed(original, _face(line, frame))
+            face = models.redetector.assessed(original, _face(line, frame))
             clear = (face.confidence or 0) >= BARE.confidence and longer_side(face.box) >= BARE.least_px
             if clear and not self.is_masked(face, original.shape[1::-1]) and not self.is_left_alone(face):
                 yield replace(face, track=line["track"])

@@ -71,7 +71,7 @@ def _without_faces(file: FileResult, tracks: dict[int, list[Line]]) -> Iterator[
     risk, why = (44, "No face was found in this stretch") if tracks else (90, "No face was found in this file")
     if tracks and not file.people:
         lines = max(tracks.values(), key=len)
-        yield _of_span(90, "Nothing in this file is clearly a face", lines)
+        yield _of_span(90, "Nothing in this file is certainly a face", lines)
     for has_face, run in groupby(range(file.frames), occupied.__contains__):
         stretch = list(run)
         if not has_face and (len(stretch) >= _EMPTY_FRAMES or not is_video):

@@ -5,12 +5,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Literal
+from itertools import groupby
+from typing import Literal, NamedTuple
 
 from webui_anon.bench.pixels import FacePixels
 from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Frame
-from webui_anon.core.errors import reason_of
+from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.core.faces import Face, boxes_of
 from webui_anon.core.geometry import iou
 from webui_anon.core.recognizer import distance
@@ -35,6 +36,9 @@ Kind = Literal["untouched", "matches", "metadata", "changed", "foreign", "unchec
 _FALSE_ACCEPTS = 0.01
 _RECOGNIZABLE_PX = 32  # smaller faces are a blur to the recognizer, and close to each other whoever they are
 _EMBED_EVERY = 5  # frames; pixels are compared in all of them
+_IN_A_ROW = 3
+_UNTOUCHED = "a face that no mask touched"
+_BESIDE = "a face that shows where one was hidden just before or after"
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,16 @@ class Finding:
     """In the first frame."""
     output_sha256: str | None = None
     """Of the result that was checked, as its record gives it."""
+
+
+class _Compared(NamedTuple):
+    """One frame's faces."""
+
+    bare: list[Face]
+    missed: list[Face]
+    unchanged: list[Face]
+    verdicts: list[tuple[Face, bool]]
+    """Whether the recognizer takes each for its original."""
 
 
 def verify(
@@ -112,22 +126,44 @@ def _findings(run: Finished, file: FileResult, models: Models, report: Callable[
         yield Finding(file.file, "changed", f"it has {len(seen.frames)} frames, not {file.frames}")
     recorded = Recorded(run.work.faces_of(file.file))
     clear = [[face for face in faces if is_clear(face) and not recorded.is_left_alone(face)] for faces in seen.frames]
-    bare = [[face for face in faces if not recorded.is_masked(face, seen.size)] for faces in clear]
-    yield from _joined(file, "untouched", "a face that no mask touched", bare)
+    unmasked = [[face for face in faces if not recorded.is_masked(face, seen.size)] for faces in clear]
+    try:
+        originals = open_clip(run.original(file))
+    except MediaError:
+        yield from _joined(file, "untouched", _UNTOUCHED, unmasked)
+        raise
 
-    def compared(pair: tuple[Frame, Frame]) -> tuple[list[Face], list[Face]]:
+    def compared(pair: tuple[Frame, Frame]) -> _Compared:
         (original, output), index = pair, pair[1].index
         progress("comparing", index)
-        masked = [face for face in clear[index] if face not in bare[index]]
-        own = _best_boxes(masked, recorded.masked_boxes(index))
-        same = [face for face in own if _matches(original, output, face, models)]
-        same += _besides(recorded.unchanged(index, original.pixels, output.pixels), same)
-        return _besides(recorded.missed(index, original.pixels, models), bare[index]), same
+        # Hair above a patch can pass for a face in the output, and for none in the original.
+        bare = [
+            face for face in unmasked[index] if models.redetector.confidence(original.pixels, face) >= BARE.confidence
+        ]
+        own = _best_boxes([face for face in clear[index] if face not in unmasked[index]], recorded.masked_boxes(index))
+        unchanged = [face for face in own if FacePixels(original.pixels, output.pixels, face).unchanged]
+        unchanged += _besides(recorded.unchanged(index, original.pixels, output.pixels), unchanged)
+        judged = [face for face in own if face not in unchanged and _is_judged(face, output)]
+        missed = _besides(recorded.missed(index, original.pixels, models), bare)
+        return _Compared(bare, missed, unchanged, [(face, _matches(original, output, face, models)) for face in judged])
 
-    pairs = zip(open_clip(run.original(file)).frames(), clip.frames(), strict=False)
-    missed, same = zip(*ordered_map(compared, pairs), strict=True)
-    yield from _joined(file, "untouched", "a face that shows where one was hidden just before or after", missed)
+    frames = list(ordered_map(compared, zip(originals.frames(), clip.frames(), strict=False)))
+    yield from _joined(file, "untouched", _UNTOUCHED, [each.bare for each in frames])
+    yield from _joined(file, "untouched", _BESIDE, [each.missed for each in frames])
+    lasting = _lasting([verdict for each in frames for verdict in each.verdicts])
+    same = [each.unchanged + [face for face, _ in each.verdicts if face in lasting] for each in frames]
     yield from _joined(file, "matches", "a face that still matches its original", same)
+
+
+def _lasting(verdicts: list[tuple[Face, bool]]) -> set[Face]:
+    """One stranger in a hundred matches, so in a long track some frame will. These are too many in a row for chance."""
+    lasting: set[Face] = set()
+    for _, group in groupby(sorted(verdicts, key=lambda each: each[0].track), lambda each: each[0].track):
+        track = list(group)
+        for matches, run in groupby(track, lambda each: each[1]):
+            faces = [face for face, _ in run]
+            lasting.update(faces if matches and len(faces) >= min(_IN_A_ROW, len(track)) else ())
+    return lasting
 
 
 def _besides(faces: Iterable[Face], known: list[Face]) -> list[Face]:
@@ -144,15 +180,13 @@ def _best_boxes(faces: list[Face], replaced: Array) -> list[Face]:
     return [faces[index] for index in sorted({row.argmax() for row in overlaps if row.any()})]
 
 
+def _is_judged(face: Face, frame: Frame) -> bool:
+    large = face.landmarks is not None and face.landmarks.size >= _RECOGNIZABLE_PX
+    return large and (frame.time_s is None or not frame.index % _EMBED_EVERY)
+
+
 def _matches(original: Frame, output: Frame, face: Face, models: Models) -> bool:
-    if FacePixels(original.pixels, output.pixels, face).unchanged:
-        return True
-    if (
-        not face.landmarks
-        or face.landmarks.size < _RECOGNIZABLE_PX
-        or (output.time_s is not None and output.index % _EMBED_EVERY)
-    ):
-        return False
+    assert face.landmarks
     real = models.embed(original.pixels, models.mesh.follow(original.pixels, face.landmarks) or face.landmarks)
     group = shipped_attributes()(real)[0]
     (own,) = shipped_strangers().thresholds_for(real, group, [_FALSE_ACCEPTS])

@@ -9,26 +9,33 @@ import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.clip import Frame
-from webui_anon.core.faces import Face
+from webui_anon.core.faces import NO_BOXES, Face
 from webui_anon.core.geometry import centre, iou, longer_side, region_around, scaled
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.track.changes import SKETCH_STEP, head_motion
-from webui_anon.track.evidence import confirming_level, levels
+from webui_anon.track.evidence import levels
 from webui_anon.track.params import EVIDENCE, FOLLOW
 
 _FORECAST_FRAMES = 3
 
 
+class Redetects(Protocol):
+    """``taken`` holds the boxes of other faces, which must not answer in this one's place."""
+
+    def assessed(self, image: Image, face: Face, taken: Array = ...) -> Face:
+        """A detection with its confidence, and at its best box and roll."""
+
+    def redetected(self, image: Image, expected: Face, taken: Array = ...) -> Face | None:
+        """What the detectors see at about that place."""
+
+    def confidence(self, image: Image, face: Face, taken: Array = ...) -> float: ...
+
+
 class FaceModels(Protocol):
     """What tracking asks of the networks."""
 
-    def assessed(self, image: Image, face: Face) -> Face:
-        """A detection with its confidence, and at its best box and roll."""
-
-    def redetected(self, image: Image, expected: Face) -> Face | None:
-        """What the detectors see at about that place."""
-
-    def confidence(self, image: Image, face: Face) -> float: ...
+    @property
+    def redetector(self) -> Redetects: ...
 
     def described(self, image: Image, face: Face, previous: Landmarks | None, *, alone: bool = False) -> Face:
         """The face with its mesh and light, if it takes one. With ``alone``, only ``previous`` says where it is."""
@@ -52,6 +59,7 @@ class Cursor:
     mesh_tried_at: int
     confidences: tuple[float, ...] = ()
     """The latest few."""
+    best_confidence: float = 0
     confirmed: bool = False
     supported_at_s: float = math.inf
     """When the confirmed face last had a fair confidence."""
@@ -83,8 +91,8 @@ class Cursor:
         region = region_around(face.box / SKETCH_STEP, 1, sketch.shape)
         return self.sketch[region], sketch[region]
 
-    def sighting(self, frame: Frame, sketch: Array) -> Face | None:
-        """The face in that frame, if it shows. The cursor stays where it is."""
+    def sighting(self, frame: Frame, sketch: Array, taken: Array = NO_BOXES) -> Face | None:
+        """The face in that frame, if it shows outside the boxes that are ``taken``. The cursor stays where it is."""
         adjacent = abs(frame.index - self.last.frame) == 1
         # A copy is no evidence, so even a still face is measured again now and then.
         if adjacent and self._is_still(sketch) and not self._is_due_a_confidence(frame, FOLLOW.remeasure_s):
@@ -94,9 +102,9 @@ class Cursor:
         matched = self.expected(frame.index, offset) if likeness >= FOLLOW.likeness else None
         # Speed forecasts a slow face more finely, which saves the mesh a pass.
         differs = matched and iou(matched.box[None], forecast.box[None])[0, 0] < FOLLOW.forecast_iou
-        face, expected = self._best_of([matched, forecast] if matched and differs else [forecast], frame)
+        face, expected = self._best_of([matched, forecast] if matched and differs else [forecast], frame, taken)
         if face and face.score >= FOLLOW.fair_score:
-            return self.measured(self._held_in_size(face), frame, expected)
+            return self.measured(self._held_in_size(face), frame, expected, taken)
         if adjacent and expected.landmarks and abs(now - self.detected_at_s) <= FOLLOW.mesh_alone_s:
             meshed = self.models.described(
                 frame.pixels, replace(expected, source="mesh"), expected.landmarks, alone=True
@@ -108,16 +116,16 @@ class Cursor:
         if face and face.score >= FOLLOW.faint_score:
             # A faint box wanders onto ears and hair, so it keeps to where the head went.
             box = matched.box if matched else self._held_in_size(face).box
-            return self.measured(replace(face, box=box), frame, expected)
+            return self.measured(replace(face, box=box), frame, expected, taken)
         if matched and abs(now - self.detected_at_s) <= FOLLOW.match_alone_s:
             return Face(matched.box, 0, matched.roll_rad, frame=frame.index, source="matched")
         return None
 
-    def _best_of(self, places: list[Face], frame: Frame) -> tuple[Face | None, Face]:
+    def _best_of(self, places: list[Face], frame: Frame, taken: Array) -> tuple[Face | None, Face]:
         """The first strong redetection, or else the best; and the place that gave it."""
         best, origin = None, places[0]
         for place in places:
-            face = self.models.redetected(frame.pixels, place)
+            face = self.models.redetector.redetected(frame.pixels, place, taken)
             if face and (best is None or face.score > best.score):
                 best, origin = face, place
             if best and best.score >= FOLLOW.strong_score:
@@ -127,9 +135,11 @@ class Cursor:
     def is_improved_by(self, detection: Face, own: Face | None) -> bool:
         """Whether a detection of the search should take the place of the track's own sighting, or of none."""
         confidence = detection.confidence or 0
-        if confidence < FOLLOW.birth or (own and (own.landmarks or confidence < own.score + FOLLOW.better_by)):
+        if own and confidence >= EVIDENCE.certain and detection.score > own.score + FOLLOW.better_by:
+            return True  # a look at the track's old size and roll may see only part of the face, and even fit a mesh
+        if own and (own.landmarks or confidence < min(own.score, own.confidence or 1) + FOLLOW.better_by):
             return False
-        return self._resembles(detection) or bool(confidence >= confirming_level(longer_side(detection.box), False))
+        return confidence >= (FOLLOW.birth if self._resembles(detection) else EVIDENCE.certain)
 
     def yields_to(self, own: Face, other: "Cursor", sighting: Face) -> bool:
         """Whether this face, seen only faintly, should go on from the better sighting of a new track upon it."""
@@ -154,13 +164,13 @@ class Cursor:
         allowed = min(max(size, self.size / FOLLOW.most_growth), self.size * FOLLOW.most_growth)
         return face if face.score >= FOLLOW.strong_score else replace(face, box=scaled(face.box, allowed / size))
 
-    def measured(self, face: Face, frame: Frame, expected: Face) -> Face:
+    def measured(self, face: Face, frame: Frame, expected: Face, taken: Array = NO_BOXES) -> Face:
         """A sighting with its confidence and mesh, each if it is due."""
         step = abs(frame.index - self.last.frame)
         settled = self.confirmed and self.last.landmarks
         due = self._is_due_a_confidence(frame, FOLLOW.remeasure_s if settled else FOLLOW.measure_every_s)
-        if face.confidence is None and (due or step > 1):
-            face = replace(face, confidence=self.models.confidence(frame.pixels, face))
+        if face.confidence is None and (due or step > 1 or face.score > self.confidences[-1] + FOLLOW.surprise):
+            face = replace(face, confidence=self.models.redetector.confidence(frame.pixels, face, taken))
         if not self._is_due_a_mesh(face):
             return face
         self.mesh_tried_at = frame.index
@@ -191,6 +201,7 @@ class Cursor:
             self.size = longer_side(face.box)
         if face.confidence is not None:
             self.confidences, self.measured_at_s = (*self.confidences, face.confidence)[-EVIDENCE.window :], now
-            self.confirmed |= bool(self.level >= confirming_level(longer_side(face.box), face.landmarks is not None))
+            self.best_confidence = max(self.best_confidence, face.confidence)
+            self.confirmed |= self.level + EVIDENCE.mesh_worth * bool(face.landmarks) >= EVIDENCE.confirms
             if self.confirmed and face.confidence >= EVIDENCE.possible:
                 self.supported_at_s = now

@@ -17,7 +17,7 @@ import numpy as np
 from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face, Fate, boxes_of
 from webui_anon.core.geometry import centre, corners, extent, iou, scaled, share_inside
-from webui_anon.track.evidence import Track, confirming_level, levels
+from webui_anon.track.evidence import Track, levels
 from webui_anon.track.params import DECIDE, EVIDENCE, GAPS
 
 
@@ -26,13 +26,14 @@ class Decision(NamedTuple):
     reason: str
 
 
+CERTAIN = Decision("face", "certainly a face")
 CLEAR = Decision("face", "clearly a face")
 CONTINUED = Decision("face", "it continues a clear face")
 NEARBY = Decision("doubtful", "a face, or what may be one, was there just before or after")
 POSSIBLE = Decision("doubtful", "it may be a face")
 WEAK = Decision("dropped", "too little evidence of a face")
 SECOND_BOX = Decision("dropped", "a second box on a face that is hidden")
-_SUREST_FIRST = CLEAR, CONTINUED, NEARBY, POSSIBLE, WEAK, SECOND_BOX
+_SUREST_FIRST = CERTAIN, CLEAR, CONTINUED, NEARBY, POSSIBLE, WEAK, SECOND_BOX
 
 
 @dataclass(eq=False)
@@ -64,16 +65,17 @@ def decide(tracks: Sequence[Track], times_s: Sequence[float]) -> list[Track]:
     seen_apart = cache(_were_seen_apart)
     for together in by_frame.values():
         _drop_second_boxes(together, seen_apart)
-    stretches = []
+    stretches: list[Track] = []
     for (track, _), own in zip(runs, sightings, strict=True):
-        faces = (each.decided() for each in own)
-        stretches += [track.part(list(part)) for _, part in groupby(faces, lambda face: face.fate)]
+        parts = [list(part) for _, part in groupby((each.decided() for each in own), lambda face: face.fate)]
+        dropped = [False, *(part[0].fate == "dropped" for part in parts), False]
+        stretches += [track.part(part, (dropped[at], dropped[at + 2])) for at, part in enumerate(parts)]
     return stretches
 
 
 def is_clear(face: Face) -> bool:
     """Whether a detector saw it, amid evidence that leaves no doubt."""
-    return face.reason == CLEAR.reason and not face.bridged
+    return face.reason in (CERTAIN.reason, CLEAR.reason) and not face.bridged
 
 
 def _without_loose_ends(faces: list[Face]) -> list[Face]:
@@ -99,29 +101,35 @@ def _unbroken(track: Track, times_s: Sequence[float]) -> Iterator[list[Face]]:
     yield run
 
 
-def _evidence(faces: list[Face], *, is_photo: bool) -> Array:
-    """For each sighting, the level of the measurements around it."""
-    measured = {face.frame: face.confidence for face in faces if face.confidence is not None}
-    if not measured:
-        return np.zeros(len(faces))
-    values = list(measured.values())
-    return np.interp([face.frame for face in faces], list(measured), values if is_photo else levels(values))
+def _evidence(faces: list[Face], *, is_photo: bool) -> tuple[Array, Array]:
+    """For each sighting: the level over time, which alone confirms; and that or its own, for a face that flashes."""
+    measured = {face.frame: face.confidence for face in faces if face.confidence is not None} or {0: 0.0}
+    values = np.array(list(measured.values()))
+    lasting = values if is_photo else levels(values.tolist())
+    either = np.maximum(lasting, values - EVIDENCE.shortfall * (EVIDENCE.window - 1))
+    frames = [face.frame for face in faces]
+    return np.interp(frames, list(measured), lasting), np.interp(frames, list(measured), either)
 
 
 def _by_own_evidence(track: Track, faces: list[Face], times_s: Sequence[float]) -> list[_Sighting]:
-    level, boxes = _evidence(faces, is_photo=not times_s), boxes_of(faces)
+    (lasting, level), boxes = _evidence(faces, is_photo=not times_s), boxes_of(faces)
     sizes, meshed = extent(boxes).max(1), np.array([face.landmarks is not None for face in faces])
-    confirming = level >= confirming_level(sizes, meshed)
+    witnessed = lasting + EVIDENCE.mesh_worth * meshed
+    certain = witnessed >= (EVIDENCE.certain if times_s else EVIDENCE.certain_in_photo)
+    confirming = certain | (witnessed >= EVIDENCE.confirms)
     clear = confirming | ((level >= EVIDENCE.clear) & confirming.any())
     needs = np.interp(sizes, *np.transpose(DECIDE.needs if times_s else DECIDE.photo_needs))
+    if not times_s and faces[0].source != "yunet":
+        needs[:] = 0
     times = np.array([times_s[face.frame] if times_s else 0 for face in faces])
     held = stayed = np.zeros(len(faces), bool)
     if clear.any():
         nearest, marks = _nearest(clear, times), times[clear]
         apart_s = np.diff([-np.inf, *marks, np.inf])[np.searchsorted(marks, times)]
-        held = (np.abs(times - times[nearest]) <= DECIDE.hold_s) | (apart_s <= DECIDE.between_s)
+        fading = level >= needs * (np.abs(times - times[nearest]) / DECIDE.hold_s)
+        held = (fading & (np.abs(times - times[nearest]) <= DECIDE.hold_s)) | (apart_s <= DECIDE.between_s)
         stayed = _is_near(boxes, boxes[nearest]) & (level >= DECIDE.near_a_face[1] * needs)
-    first = np.argmax([clear, held, stayed, level >= needs, np.ones_like(clear)], 0)
+    first = np.argmax([certain, clear, held, stayed, level >= needs, np.ones_like(clear)], 0)
     decisions = (_SUREST_FIRST[index] for index in first)
     return [_Sighting(track, *each) for each in zip(faces, level, needs, decisions, strict=True)]
 
@@ -135,7 +143,9 @@ def _nearest(marked: Array, times: Array) -> Array:
 def _is_near(boxes: Array, others: Array) -> Array:
     """Whether a face could have got from each box to the other, by place and by size."""
     sizes, other_sizes = extent(boxes).max(-1), extent(others).max(-1)
-    close = np.linalg.norm(centre(boxes) - centre(others), axis=-1) <= DECIDE.nearby_sizes * other_sizes
+    close = np.linalg.norm(centre(boxes) - centre(others), axis=-1) <= DECIDE.nearby_sizes * np.minimum(
+        sizes, other_sizes
+    )
     return np.asarray(close & (np.abs(np.log(sizes / other_sizes)) < np.log(GAPS.most_growth)))
 
 
@@ -173,11 +183,16 @@ def _drop_second_boxes(together: list[_Sighting], seen_apart: Callable[[Track, T
     boxes = boxes_of(each.face for each in ranked)
     overlap, inside = iou(boxes, boxes), share_inside(boxes, boxes)
     nested = np.maximum(inside, inside.T)
+    sizes, is_face = extent(boxes).max(1), np.array([each.decision.fate == "face" for each in ranked])
     for index, each in enumerate(ranked):
         doubles = nested[index, :index] >= DECIDE.contained
         if each.decision == WEAK:
             doubles |= overlap[index, :index] >= DECIDE.touching_iou
-        elif each.decision == CLEAR:  # a parent's face behind a child's holds it too, but is much larger
+        else:  # what has earned a patch does not lose it to a doubtful or a far smaller thing within it
+            doubles &= (inside[index, :index] >= DECIDE.contained) | (
+                is_face[:index] & (sizes[index] < DECIDE.head_to_face * sizes[:index])
+            )
+        if each.decision in (CERTAIN, CLEAR):  # a parent's face behind a child's holds it too, but is much larger
             doubles &= (overlap[index, :index] >= DECIDE.whole_head_iou) & (each.face.landmarks is None)
         for first in compress(ranked, doubles):
             two_heads = each.decision.fate == "face" and seen_apart(each.track, first.track)

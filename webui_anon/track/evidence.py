@@ -18,12 +18,15 @@ class Track:
     """By frame."""
     possible_switches: list[int] = field(default_factory=list)
     """Frames from which the track may be showing someone else."""
+    dropped_around: tuple[bool, bool] = (False, False)
+    """Whether what was seen just before it, and just after it, was dropped. There it needs no cover beyond its end."""
 
-    def part(self, faces: list[Face]) -> "Track":
+    def part(self, faces: list[Face], dropped_around: tuple[bool, bool]) -> "Track":
         """A track of some consecutive faces of this one."""
         first, last = faces[0].frame, faces[-1].frame
         embeddings = {frame: each for frame, each in self.embeddings.items() if first <= frame <= last}
-        return Track(faces, embeddings, [frame for frame in self.possible_switches if first < frame <= last])
+        switches = [frame for frame in self.possible_switches if first < frame <= last]
+        return Track(faces, embeddings, switches, dropped_around)
 
 
 def levels(confidences: Sequence[float]) -> Array:
@@ -31,8 +34,3 @@ def levels(confidences: Sequence[float]) -> Array:
     width = min(len(confidences), EVIDENCE.window)
     means = np.convolve(confidences, np.ones(width) / width, "valid") - EVIDENCE.shortfall * (EVIDENCE.window - width)
     return np.asarray(np.lib.stride_tricks.sliding_window_view(np.pad(means, width - 1, "edge"), width).max(1))
-
-
-def confirming_level(size_px: Array | float, meshed: Array | bool) -> Array:
-    """The level that leaves no doubt. Small faces score less, and a mesh is a second witness."""
-    return np.asarray(np.interp(size_px, *np.transpose(EVIDENCE.confirms)) - EVIDENCE.mesh_worth * meshed)

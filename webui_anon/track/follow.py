@@ -5,6 +5,7 @@ Nothing is decided here. A track holds sightings with their sources and confiden
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -49,15 +50,6 @@ def _is_taken(face: Face, boxes: Array) -> bool:
     return bool((_overlap(face, boxes) > FOLLOW.same_iou).any())
 
 
-def _distinct(faces: list[Face]) -> list[Face]:
-    """Of the detections that have settled on one face, the most confident. Their order stays."""
-    boxes = boxes_of(faces)
-    same, kept = iou(boxes, boxes) > FOLLOW.same_iou, np.zeros(len(faces), bool)
-    for index in sorted(range(len(faces)), key=lambda index: -(faces[index].confidence or 0)):
-        kept[index] = not (same[index] & kept).any()
-    return [face for face, stays in zip(faces, kept, strict=True) if stays]
-
-
 class Tracker:
     """Give ``add`` each frame's search in order, then call ``finish``."""
 
@@ -81,8 +73,10 @@ class Tracker:
             return
         self._history.add(frame, sketch)
         sightings = self._followed(frame, sketch)
-        strong = boxes_of(face for face in sightings.values() if face.score >= FOLLOW.strong_score)
-        detections = self._assessed([face for face in found if not _is_taken(face, strong)], frame)
+        unbroken = (face for each, face in sightings.items() if each.head.last.frame == frame.index - 1)
+        strong = boxes_of(face for face in unbroken if face.score >= FOLLOW.strong_score)
+        unexplained = [face for face in found if not (_overlap(face, strong) > FOLLOW.explained_iou).any()]
+        detections = self._assessed(unexplained, frame)
         fresh = self._corrected(sightings, detections, frame)
         for track in ordered_map(lambda face: self._started(face, frame, sketch), fresh):
             self._tracks.append(track.track)
@@ -107,7 +101,18 @@ class Tracker:
         self._active = [each for each in self._active if each not in ended]
 
     def _assessed(self, found: list[Face], frame: Frame) -> list[Face]:
-        return _distinct(list(ordered_map(lambda face: self._models.assessed(frame.pixels, face), found)))
+        """One detection for each face. One that strays onto its neighbour is assessed again, without that."""
+        assess = partial(self._models.redetector.assessed, frame.pixels)
+        faces = list(ordered_map(assess, found))
+        boxes = boxes_of(faces)
+        same, strayed = iou(boxes, boxes) > FOLLOW.same_iou, iou(boxes_of(found), boxes) < FOLLOW.same_iou
+        first, again = np.zeros(len(faces), bool), {}
+        for index in sorted(range(len(faces)), key=lambda at: (strayed[at, at], -(faces[at].confidence or 0))):
+            rivals = same[index] & first
+            first[index] = not rivals.any()
+            if rivals.any() and strayed[index, rivals].all():
+                again[index] = assess(found[index], boxes[rivals])
+        return [again.get(index, face) for index, face in enumerate(faces) if first[index] or index in again]
 
     def _described(self, face: Face, frame: Frame) -> Face:
         possible = (face.confidence or 0) >= EVIDENCE.possible
@@ -145,6 +150,8 @@ class Tracker:
                 sightings[each] = face
             elif heir or _is_taken(each.head.last, boxes):
                 self._close([each])  # it has become a second box on another track's face
+            elif (own := each.head.sighting(frame, sketch, boxes)) and not _is_taken(own, boxes):
+                sightings[each] = own
         return sightings
 
     def _corrected(self, sightings: dict[_Active, Face], detections: list[Face], frame: Frame) -> list[Face]:
@@ -188,7 +195,7 @@ class Tracker:
         Once as soon as it may be a face, and once more, accepting fainter sightings, when it is confirmed.
         """
         tail, track, head = active.tail, active.track, active.head
-        if tail is None or not (head.confirmed or (not active.followed_back and head.level >= FOLLOW.birth)):
+        if tail is None or not (head.confirmed or (not active.followed_back and head.best_confidence >= FOLLOW.birth)):
             return
         active.followed_back = True
         if head.confirmed:

@@ -51,6 +51,7 @@ def linked(stretches: Sequence[Track], shot_starts: list[int], times_s: Sequence
         track, rest = ordered[index], ordered[later]
         track.possible_switches += [rest.faces[0].frame, *rest.possible_switches]
         track.faces += rest.faces
+        track.dropped_around = track.dropped_around[0], rest.dropped_around[1]
         track.embeddings |= rest.embeddings
     return [track for index, track in enumerate(ordered) if index not in continued]
 
@@ -74,7 +75,8 @@ def _beyond(faces: Sequence[Face], frames: range) -> Iterator[Face]:
     """``faces`` runs from the track's end inwards. The face may slow down or go on as it was going."""
     end, earlier = faces[0], faces[-1]
     velocity = (centre(end.box) - centre(earlier.box)) / ((end.frame - earlier.frame) or 1)
-    for frame in frames if end.fate == "face" else ():
+    was_lost = end.fate == "face" and len(faces) > 1 and (end.score >= GAPS.reach_score or end.landmarks)
+    for frame in frames if was_lost or longer_side(end.box) < GAPS.tiny_px else ():
         ahead = np.clip(velocity * (frame - end.frame), -extent(end.box), extent(end.box))
         yield _unseen(end, frame, [end.box + np.tile(ahead, 2) * along for along in (1 / 3, 1)])
 
@@ -89,12 +91,14 @@ def _shot_around(frame: int, edges: list[int]) -> range:
     return range(edges[first], edges[last])
 
 
-def bridged(seen: list[Face], shot_starts: list[int], times_s: Sequence[float]) -> list[Face]:
+def bridged(track: Track, shot_starts: list[int], times_s: Sequence[float]) -> list[Face]:
     """One face for every frame from a track's first sighting to its last and, unless those are doubtful, beyond."""
+    seen = track.faces
     first, last = seen[0].frame, seen[-1].frame
     shot = _shot_around(first, [*shot_starts, len(times_s)])
     start = min(bisect.bisect_left(times_s, times_s[first] - GAPS.reach_s), first - GAPS.reach_frames)
     stop = max(bisect.bisect_right(times_s, times_s[last] + GAPS.reach_s), last + GAPS.reach_frames + 1)
+    start, stop = first if track.dropped_around[0] else start, last if track.dropped_around[1] else stop
     faces = [*_beyond(seen[:4], range(max(start, shot.start), first)), seen[0]]
     for before, after in pairwise(seen):
         faces += [*_between(before, after), after]

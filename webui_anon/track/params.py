@@ -29,8 +29,12 @@ class EvidenceParams:
     """Consecutive measurements that are averaged, so that no single one confirms a track."""
     shortfall: float = 0.04
     """Taken off the mean for each measurement that a brief track lacks."""
-    confirms: tuple[tuple[float, float], ...] = ((12, 0.5), (32, 0.62))
-    """By size, the mean that confirms a face. Lower, and cushions release files; higher, and faces hold them back."""
+    confirms: float = 0.5
+    """The mean that confirms a face, which is then followed through blur and hands, and may get a surrogate."""
+    certain: float = 0.62
+    """What one face must reach for its video to be released. Lower, and a cushion or a paw would release it."""
+    certain_in_photo: float = 0.48
+    """Stands for both in a photo, where a thing has only one chance to score well."""
     mesh_worth: float = 0.12
     """How much less will do for what takes a mesh. Fists and leopard print take one too, now and then."""
     clear: float = 0.4
@@ -49,6 +53,8 @@ class FollowParams:
     """Between confidences, once a track has its first few."""
     remeasure_s: float = 0.4
     """The same for a face that is still, or is confirmed and has a mesh."""
+    surprise: float = 0.35
+    """A score this far above the last confidence has it measured at once."""
     fair_score: float = 0.3
     """What a redetection needs to continue any track."""
     faint_score: float = 0.1
@@ -72,6 +78,8 @@ class FollowParams:
     """Kept in memory for following a face back. Earlier ones are decoded again."""
     same_iou: float = 0.45
     """Two sightings that overlap this much are one."""
+    explained_iou: float = 0.65
+    """A detection that overlaps a strong sighting this much is not looked into."""
     near_iou: float = 0.25
     """A detection that overlaps a track's box this much may correct it."""
     better_by: float = 0.15
@@ -98,8 +106,9 @@ class FollowParams:
 class DecideParams:
     """What becomes of each stretch of a track."""
 
-    hold_s: float = 2.5
-    """How far clear evidence vouches along an unbroken track, in both directions."""
+    hold_s: float = 1.5
+    """How far clear evidence vouches along an unbroken track, in both directions. The evidence that is needed along
+    the way rises from none to the usual."""
     between_s: float = 8
     """How long a face may be faint between two clear sightings, as in a game of peekaboo."""
     break_s: float = 0.5
@@ -111,21 +120,23 @@ class DecideParams:
     """The same beside a doubtful stretch."""
     nearby_sizes: float = 1.0
     """How far from that place it may be."""
-    needs: tuple[tuple[float, float], ...] = ((20, 0.22), (50, 0.26), (80, 0.34), (150, 0.38))
+    needs: tuple[tuple[float, float], ...] = ((18, 0.14), (24, 0.22), (50, 0.26), (80, 0.34), (150, 0.38))
     """By size, the evidence that earns a patch in video. A large face that can be recognized scores well."""
     photo_needs: tuple[tuple[float, float], ...] = ((59, 0), (60, 0.08))
-    """The same for a photo, which has one chance."""
+    """The same in a photo, for a box of YuNet. Any other box in a photo is covered, as it has no second chance."""
     contained: float = 0.65
     """A box that holds this share of a clear face, or lies this far within one, is a second box on that face."""
     touching_iou: float = 0.2
     """So is a box too weak for a patch of its own that overlaps a face this much."""
+    head_to_face: float = 3
+    """Unless it is this many times larger: a near face can overlap a far one."""
     whole_head_iou: float = 0.35
     """A clear sighting must also overlap it this much, and have no mesh."""
     apart_iou: float = 0.1
     """Two faces whose boxes once overlapped less than this are two, however their heads touch later."""
-    middle: float = 0.5
+    middle: float = 0.6
     """If that face has no mesh, nobody knows which box is right, so its patch takes in this part of the other."""
-    most_stretch: float = 1.6
+    most_stretch: float = 1.8
     """But it stays within this multiple of its own box."""
 
 
@@ -141,15 +152,21 @@ class GapParams:
     """And its size changed by no more than this factor."""
     doubtful_frames: int = 3
     """The longest gap in a doubtful stretch that is covered."""
-    reach_s: float = 0.2
+    reach_s: float = 0.12
     """How far past its ends a face's track is covered, and at least ``reach_frames``."""
     reach_frames: int = 2
+    reach_score: float = 0.3
+    """A track that ends on a fainter sighting has faded out, and is not covered further."""
+    tiny_px: int = 24
+    """Under this size a face is easily missed in a frame and its patch does no harm, so any track is covered further."""
     flash_frames: int = 3
     """A "shot" this short is a flash or a whip pan, and stops no track."""
     slack: float = 0.15
     """How far, in sizes, a bridged box reaches along the way to either side, as the face's timing is unknown."""
-    margins: tuple[tuple[float, float], ...] = ((0.3, 0.12), (0.7, 0))
+    margins: tuple[tuple[float, float], ...] = ((0.3, 0.1), (0.7, 0))
     """By score, the margin in sizes that the patch of a face without a mesh gains: a faint box may be off."""
+    steady_frames: int = 2
+    """To either side, over which a patch keeps what it took in of a second box, so that it does not twitch."""
     mesh_gap_frames: int = 3
     """The longest loss of a mesh that is filled in."""
     mesh_run_frames: int = 4

@@ -11,7 +11,7 @@ import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face
-from webui_anon.core.geometry import corners, grown, hull_of, longer_side
+from webui_anon.core.geometry import centre, corners, grown, hull_of, longer_side
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.track.gaps import mesh_runs
 from webui_anon.track.params import GAPS
@@ -55,11 +55,14 @@ def _steady_points(meshes: list[Landmarks]) -> Array:
     return _calmed(points + shift, 4, _TREMOR * sizes)  # what is left shows only on a face that is still
 
 
-def _held(face: Face) -> Array:
+def _held(faces: list[Face], index: int) -> Array:
     """What the patch of a face without a mesh must hold, wherever smoothing puts its box."""
-    margin = np.interp(face.score, *np.transpose(GAPS.margins)) * longer_side(face.box) * (face.fate == "face")
-    own = grown(corners(face.box), float(margin))
-    return own if face.also_covers is None else hull_of(np.vstack([own, face.also_covers]))
+    face = faces[index]
+    faint = face.fate == "face" and face.source != "bridged"
+    margin = float(np.interp(face.score, *np.transpose(GAPS.margins))) * longer_side(face.box) * faint
+    near = faces[max(index - GAPS.steady_frames, 0) : index + GAPS.steady_frames + 1]
+    also = [each.also_covers + centre(face.box) - centre(each.box) for each in near if each.also_covers is not None]
+    return hull_of(np.vstack([grown(corners(face.box), margin), *also]))
 
 
 def _steady_run(faces: list[Face]) -> list[Face]:
@@ -67,7 +70,7 @@ def _steady_run(faces: list[Face]) -> list[Face]:
     boxes = _calmed(np.array([face.box for face in faces]), 2, noise)
     meshes = [face.landmarks for face in faces if face.landmarks]
     if not meshes:
-        return [replace(face, box=box, also_covers=_held(face)) for face, box in zip(faces, boxes, strict=True)]
+        return [replace(face, box=boxes[at], also_covers=_held(faces, at)) for at, face in enumerate(faces)]
     lights = _calmed(np.array([face.light for face in faces]), 3, _LIGHT)
     return [
         replace(face, box=box, landmarks=Landmarks(points), light=light, also_covers=hull_of(raw.points))
