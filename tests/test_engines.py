@@ -97,7 +97,7 @@ def test_faces_in_snippets_that_share_a_pass_keep_their_places(models):
     for index, (x, y) in enumerate(places):
         image = placed(image, (collins, hopper)[index % 2](), x, y, 64, index % 4)
     areas = np.array([(x + 16, y + 12, x + 48, y + 52) for x, y in places])
-    whole, parts = boxes_of(models.find(image)), boxes_of(models.find(image, "routine", Areas(areas, areas)))
+    whole, parts = boxes_of(models.find(image)), boxes_of(models.search(image, "routine", Areas(areas, areas)).faces)
     assert len(parts) == len(places)
     assert iou(parts, whole).max(1).min() > 0.7
 

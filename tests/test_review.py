@@ -14,6 +14,7 @@ from tests.clips import placed, stage
 from tests.pictures import changed, collins, hopper, picture
 from tests.test_edits import GREY, add_clip, apply, pair
 from webui_anon import verify
+from webui_anon.detect.search import Found
 from webui_anon.media.leftovers import leftovers
 
 HOSTILE = "=<img src=x onerror=alert(1)>#%?.png"
@@ -39,9 +40,9 @@ def test_a_clean_run_has_no_finding_and_kept_faces_are_none(job):
 
 
 def test_verify_finds_a_face_that_the_run_missed(job, models, monkeypatch):
-    find = models.find
+    search = models.search
     with monkeypatch.context() as patch:
-        patch.setattr(models, "find", lambda *given: find(*given)[:1])
+        patch.setattr(models, "search", lambda *given: Found(search(*given).faces[:1], []))
         job.add("a.png", pair()).run("--seed", 1)
     (finding,) = verify(job.out)
     assert (finding.kind, finding.box[0] > 256, job.cli("verify", job.out)) == ("untouched", True, 1)

@@ -37,7 +37,7 @@ def test_the_output_mirrors_the_input_and_the_work_folder_tells_all(job, models)
     files = {file["file"]: file for file in manifest["files"]}
     assert (files["wall.png"]["status"], files["notes.txt"]["status"]) == ("held_back", "skipped")
     assert files["a.png"]["output_sha256"] == hashlib.sha256((job.out / "a.png").read_bytes()).hexdigest()
-    assert (manifest["format_version"], manifest["settings"]["seed"]) == (1, 3)
+    assert (manifest["format_version"], manifest["settings"]["seed"]) == (2, 3)
     assert stat.S_IMODE(job.work.stat().st_mode) == 0o700
 
 

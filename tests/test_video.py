@@ -15,7 +15,7 @@ from tests.pictures import SAME_PERSON, collins, hopper, identities, meshed, nea
 from webui_anon import Face, Landmarks, Part
 from webui_anon.core.geometry import corners
 from webui_anon.mask.shapes import outline_of
-from webui_anon.track.follow import Track
+from webui_anon.track.evidence import Track
 from webui_anon.track.gaps import bridged
 from webui_anon.track.smooth import smoothed
 
@@ -121,8 +121,9 @@ def test_a_blink_passes_the_smoothing_whole_and_on_time(models):
 )
 def test_tracking_and_smoothing_only_add_cover(sightings):
     seen = [Face(np.array([x, y, x + s, y + s]), 1, frame=frame) for frame, (x, y, s) in sorted(sightings.items())]
-    faces = smoothed(bridged(Track(seen, sure=True), [0], [frame / 25 for frame in range(40)]))
-    first, last = max(seen[0].frame - 3, 0), min(seen[-1].frame + 3, 39)
+    faces = smoothed(bridged(Track(seen), [0], [frame / 25 for frame in range(40)]))
+    reach = 2 * (len(seen) > 1)
+    first, last = max(seen[0].frame - reach, 0), min(seen[-1].frame + reach, 39)
     assert [face.frame for face in faces] == list(range(faces[0].frame, faces[-1].frame + 1))
     assert faces[0].frame <= first
     assert faces[-1].frame >= last

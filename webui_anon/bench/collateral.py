@@ -20,7 +20,7 @@ _WORST_FRAMES = 10
 def changed_outside(original: Image, output: Image, faces: Iterable[Array]) -> float:
     """The share of the whole picture that changed, outside the heads around those boxes."""
     change = cv2.absdiff(cv2.blur(original, _BLUR), cv2.blur(output, _BLUR))
-    changed = cv2.bitwise_not(cv2.inRange(change, np.zeros(3), np.full(3, _CHANGED_LEVELS)))
+    changed = cv2.bitwise_not(cv2.inRange(change, np.zeros(3), np.full(3, float(_CHANGED_LEVELS))))
     for box in faces:
         changed[region_around(scaled(box, HEAD), 0, changed.shape)] = 0
     return cv2.countNonZero(changed) / changed.size

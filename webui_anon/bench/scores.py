@@ -13,8 +13,7 @@ _WORST_COLLATERAL = 0.2
 def scores(summary: dict[str, Any]) -> dict[str, float | None]:
     """None where a category could not be measured."""
     faces, identity = summary["faces"], summary["identity"]
-    changed = summary["collateral"]["changed_share"]
-    intact = max(1 - (changed or 0) / _WORST_COLLATERAL, 0)
+    intact = max(1 - (summary["collateral"]["changed_share"] or 0) / _WORST_COLLATERAL, 0)
     kept = (1 - (faces["destroyed_share"] or 0)) * intact
 
     def mean(section: str, key: str) -> Any:
@@ -42,5 +41,4 @@ def scores(summary: dict[str, Any]) -> dict[str, float | None]:
         "expression": paired(lambda: [1 - mean("expression", key) / worst for key, worst in BETWEEN_STRANGERS.items()]),
         "artifacts": paired(lambda: [1 - mean("artifacts", "seam") / _WORST_SEAM]),
         "temporal": None if mean("temporal", "flicker") is None else paired(temporal),
-        "collateral": None if changed is None else round(100 * intact, 1),
     }

@@ -25,6 +25,8 @@ class SearchParams:
     centerface_tiny: float = 0.25
     centerface_sure: float = 0.4
     """From here on, a box of any size is."""
+    centerface_own: float = 0.5
+    """At any turn. And a turn with such a face of its own is searched as trustingly as the main one."""
     centerface_clear: float = 0.7
     """Its roll can be trusted."""
 
@@ -80,6 +82,10 @@ class RedetectParams:
     in_colour: View = View(64, 128)
     in_grey: View = View(44, 96, mirrored=True, grey=True)
     """A face scores well in both. Knees, fists and pink clothes pass by their colour, and fail in grey."""
+    colourless: int = 4
+    """A crop whose red and blue differ by no more is from a monochrome or infrared camera."""
+    skin_tint: tuple[float, float, float] = (1.0, 0.72, 0.6)
+    """It is tinted for the views in colour, or its faint faces would score as low as knees do in grey."""
     yunet_floor: float = 0.15
     centerface_floor: float = 0.04
     same_iou: float = 0.3

@@ -26,6 +26,8 @@ class _Crop:
         pixels = resample(image, self._to_frame, size, border=cv2.BORDER_CONSTANT)
         if view.grey:
             pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        elif cv2.norm(pixels[..., 0], pixels[..., 2], cv2.NORM_INF) <= REDETECT.colourless:
+            pixels = cv2.transform(pixels, np.diag(REDETECT.skin_tint))
         self._pixels = cv2.flip(pixels, 1) if view.mirrored else pixels
         self._middle = (view.side_px + view.face_px * np.array([[-1, -1, 1, 1]])) / 2
         self._face, self._view, self._taken = face, view, taken
@@ -68,9 +70,9 @@ class Redetector:
     def _by_centerface(self, crop: _Crop, least_iou: float = REDETECT.same_iou) -> Array:
         return crop.best(self._centerface, REDETECT.centerface_floor, least_iou)
 
-    def second_look(self, image: Image, face: Face) -> float:
+    def second_look(self, image: Image, face: Face, taken: Array) -> float:
         """The sum of both networks' scores for a box as it is."""
-        crop = _Crop(image, face, REDETECT.view, NO_BOXES)
+        crop = _Crop(image, face, REDETECT.view, taken)
         quick = crop.best(self._yunet, REDETECT.yunet_floor, REDETECT.same_iou)
         return _score(quick) + _score(self._by_centerface(crop))
 

@@ -39,8 +39,8 @@ def _scoring(rows: Array, least: float) -> Array:
     return np.asarray(rows[rows[:, SCORE] >= least])
 
 
-def _overlaps(rows: Array, others: Array, least_iou: float = SEARCH.same_iou) -> Array:
-    return np.asarray((iou(rows, others) > least_iou).any(1))
+def _overlaps(rows: Array, others: Array) -> Array:
+    return np.asarray((iou(rows, others) > SEARCH.same_iou).any(1))
 
 
 def _votes(rows_by_turn: _ByTurn, power: int) -> dict[int, float]:
@@ -48,16 +48,17 @@ def _votes(rows_by_turn: _ByTurn, power: int) -> dict[int, float]:
     return {turn: float((rows[:, SCORE] ** power).sum()) for turn, rows in rows_by_turn.items()}
 
 
+def _has_own_face(rows: Array, rivals: Array, least: float) -> bool:
+    """Whether one turn shows a face that another does not, or shows much worse."""
+    clear = _scoring(rows, least)
+    rival = ((iou(clear, rivals) > SEARCH.same_iou) * rivals[:, SCORE]).max(1, initial=0)
+    return bool((clear[:, SCORE] > rival + SEARCH.own_face_lead).any())
+
+
 def _turns_with_faces(quick: _ByTurn, votes: dict[int, float], leader: int) -> list[int]:
     """Turns that lead the vote, nearly do, or show a clear face of their own."""
-
-    def has_own_face(rows: Array) -> bool:
-        clear = _scoring(rows, SEARCH.yunet_sure)
-        rival = ((iou(clear, quick[leader]) > SEARCH.same_iou) * quick[leader][:, SCORE]).max(1, initial=0)
-        return bool((clear[:, SCORE] > rival + SEARCH.own_face_lead).any())
-
-    least = SEARCH.rival_votes * votes[leader]
-    return [turn for turn, rows in quick.items() if votes[turn] > least or has_own_face(rows)]
+    rivals = [turn for turn in quick if votes[turn] > SEARCH.rival_votes * votes[leader]]
+    return [turn for turn in quick if turn in rivals or _has_own_face(quick[turn], quick[leader], SEARCH.yunet_sure)]
 
 
 def _stand_upright(rows: Array, turn: int) -> bool:
@@ -101,26 +102,31 @@ class FaceFinder:
         main = max(thorough, key=lambda turn: votes[turn] + thorough_votes[turn])
 
         sure = strongest(np.vstack([_scoring(rows, SEARCH.yunet_sure) for rows in quick.values()]))
-        found = thorough[main]
+        mains = [
+            main,
+            *(each for each in thorough if _has_own_face(thorough[each], thorough[main], SEARCH.centerface_own)),
+        ]
+        found, hinted = (strongest(np.vstack([rows[each] for each in mains])) for rows in (thorough, quick))
         trusted = np.where(
             _sizes(found) < SEARCH.tiny_px,
-            (found[:, SCORE] >= SEARCH.centerface_tiny) | _overlaps(found, quick[main]),
+            (found[:, SCORE] >= SEARCH.centerface_tiny) | _overlaps(found, hinted),
             (_sizes(found) < SEARCH.large_px) | (found[:, SCORE] >= SEARCH.centerface_sure) | _overlaps(found, sure),
         )
-        tiny = _scoring(quick[main][_sizes(quick[main]) < SEARCH.tiny_px], SEARCH.yunet_tiny)
-        aslant = self._aslant(image, votes, main, found) if effort == "full" else no_rows()
+        tiny = _scoring(hinted[_sizes(hinted) < SEARCH.tiny_px], SEARCH.yunet_tiny)
+        aslant = self._aslant(image, votes, main, thorough[main]) if effort == "full" else no_rows()
         # Where the two agree, YuNet's row wins, as it saw all four turns. Its larger boxes are often whole heads.
-        kept = np.vstack([sure, found[trusted & ~_overlaps(found, sure, SEARCH.agreed_iou)]])
-        for rows in (tiny, aslant):
+        agreed = np.where(found[:, SCORE] >= SEARCH.centerface_sure, SEARCH.agreed_iou, SEARCH.same_iou)
+        kept = np.vstack([sure, found[trusted & ~(iou(found, sure) > agreed[:, None]).any(1)]])
+        for rows in (tiny, aslant, strongest(_scoring(lying, SEARCH.centerface_own))):
             kept = np.vstack([kept, rows[~_overlaps(rows, kept)]])
 
-        others = [each for each in _ALL_TURNS if each != main]
+        others = [each for each in _ALL_TURNS if each not in mains]
         hints = scanned[main][scanned[main][:, SCORE] < SEARCH.centerface_floor]
         weak = (
             found[~trusted],
-            quick[main],
+            hinted,
             strongest(np.vstack([lying, *(thorough.get(each, no_rows()) for each in others)])),
-            strongest(np.vstack([quick[each] for each in others])),
+            strongest(np.vstack([no_rows(), *(quick[each] for each in others)])),
             hints[_sizes(hints) >= SEARCH.small_px],
         )
         near_misses: list[Face] = []
@@ -128,13 +134,15 @@ class FaceFinder:
             fresh = rows[(_sizes(rows) >= SEARCH.tiny_px) & ~_overlaps(rows, kept)] if len(rows) else rows
             if len(fresh):
                 strict = (index > 0) & ((fresh[:, SCORE] < SEARCH.yunet_faint) | (effort != "full"))
-                margins = self._second_looks(image, fresh) / np.where(strict, SEARCH.clear_look, least)
+                margins = self._second_looks(image, fresh, kept if index == 2 else NO_BOXES) / np.where(
+                    strict, SEARCH.clear_look, least
+                )
                 kept = np.vstack([kept, fresh[margins >= 1]])
                 near_misses += map(face_of, fresh[(margins < 1) & (margins >= SEARCH.near_miss)])
         return Found(_faces(kept, np.vstack([lying, aslant, *thorough.values()]), image.shape), near_misses)
 
-    def _second_looks(self, image: Image, rows: Array) -> Array:
-        looks = np.array([self.redetector.second_look(image, face_of(row)) for row in rows])
+    def _second_looks(self, image: Image, rows: Array, taken: Array) -> Array:
+        looks = np.array([self.redetector.second_look(image, face_of(row), taken) for row in rows])
         return looks + SEARCH.small_favour * (_sizes(rows) < SEARCH.small_px)
 
     def _large(self, image: Image, areas: Areas | None, turns: list[int]) -> Array:

@@ -16,7 +16,7 @@ from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.runtime.onnx import release_memory
 from webui_anon.runtime.threads import ordered_map, prefetched
-from webui_anon.track.decide import CERTAIN, decide
+from webui_anon.track.decide import CERTAIN, decide, is_certain
 from webui_anon.track.evidence import Track
 from webui_anon.track.follow import Tracker
 from webui_anon.track.gaps import bridged, linked, steady_meshes
@@ -50,7 +50,7 @@ class Analysis:
     def people(self) -> int:
         """Not counting what is only doubtful; and nobody, unless some face is certain."""
         faces = [face for face in self.faces if face.fate == "face"]
-        return len({face.person for face in faces}) if any(face.reason == CERTAIN.reason for face in faces) else 0
+        return len({face.person for face in faces}) if any(map(is_certain, faces)) else 0
 
     def meshed_by_person(self) -> dict[int, list[Face]]:
         people = defaultdict(list)

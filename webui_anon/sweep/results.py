@@ -31,7 +31,7 @@ def best_trade_offs(scores: list[tuple[float, float] | None]) -> list[bool]:
 
 def _figures(summary: dict[str, Any]) -> dict[str, Any]:
     identity, scores = summary["identity"], summary["scores"]
-    kept = [score for name, score in scores.items() if name not in ("privacy", "collateral") and score is not None]
+    kept = [score for name, score in scores.items() if name != "privacy" and score is not None]
     return {
         **{key: summary["faces"][key] for key in ("detected", "paired", "covered", "unpaired", "unchanged")},
         **{key: summary["mapping"][key] for key in ("correctly_mapped", "incorrectly_mapped")},

@@ -73,6 +73,10 @@ def decide(tracks: Sequence[Track], times_s: Sequence[float]) -> list[Track]:
     return stretches
 
 
+def is_certain(face: Face) -> bool:
+    return face.reason == CERTAIN.reason
+
+
 def is_clear(face: Face) -> bool:
     """Whether a detector saw it, amid evidence that leaves no doubt."""
     return face.reason in (CERTAIN.reason, CLEAR.reason) and not face.bridged
@@ -126,9 +130,10 @@ def _by_own_evidence(track: Track, faces: list[Face], times_s: Sequence[float]) 
     if clear.any():
         nearest, marks = _nearest(clear, times), times[clear]
         apart_s = np.diff([-np.inf, *marks, np.inf])[np.searchsorted(marks, times)]
-        fading = level >= needs * (np.abs(times - times[nearest]) / DECIDE.hold_s)
-        held = (fading & (np.abs(times - times[nearest]) <= DECIDE.hold_s)) | (apart_s <= DECIDE.between_s)
-        stayed = _is_near(boxes, boxes[nearest]) & (level >= DECIDE.near_a_face[1] * needs)
+        elapsed = np.abs(times - times[nearest]) / DECIDE.hold_s
+        near, faint = _is_near(boxes, boxes[nearest]), level >= DECIDE.near_a_face[1] * needs
+        held = ((elapsed <= 1) & (level >= needs * elapsed)) | ((apart_s <= DECIDE.between_s) & (near | faint))
+        stayed = near & faint
     first = np.argmax([certain, clear, held, stayed, level >= needs, np.ones_like(clear)], 0)
     decisions = (_SUREST_FIRST[index] for index in first)
     return [_Sighting(track, *each) for each in zip(faces, level, needs, decisions, strict=True)]

@@ -13,7 +13,7 @@ import numpy as np
 from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Footage, Frame
 from webui_anon.core.faces import Face, boxes_of
-from webui_anon.core.geometry import iou, longer_side
+from webui_anon.core.geometry import iou, longer_side, scaled
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.track.changes import likeness
 from webui_anon.track.cursor import Cursor, FaceModels
@@ -48,6 +48,12 @@ def _overlap(face: Face, boxes: Array) -> Array:
 
 def _is_taken(face: Face, boxes: Array) -> bool:
     return bool((_overlap(face, boxes) > FOLLOW.same_iou).any())
+
+
+def _neighbours(face: Face, boxes: Array) -> Array:
+    """Those that a crop around the face would show, but that are not the face itself."""
+    near = iou(scaled(face.box, 2)[None], boxes)[0] > 0
+    return np.asarray(boxes[near & (_overlap(face, boxes) < FOLLOW.near_iou)])
 
 
 class Tracker:
@@ -137,7 +143,10 @@ class Tracker:
             overlap = float(_overlap(pair[1], head.last.box[None])[0])
             return head.is_trusted(frame), overlap / (frame.index - head.last.frame)
 
-        faces = ordered_map(lambda each: each.head.sighting(frame, sketch), self._active)
+        firm = np.reshape([box for box, confirmed in self._taken[frame.index - 1] if confirmed], (-1, 4))
+        faces = ordered_map(
+            lambda each: each.head.sighting(frame, sketch, _neighbours(each.head.last, firm)), self._active
+        )
         seen = [(each, face) for each, face in zip(self._active, faces, strict=True) if face]
         sightings: dict[_Active, Face] = {}
         for each, face in sorted(seen, key=claim, reverse=True):
@@ -202,9 +211,9 @@ class Tracker:
             tail.confirmed, tail.supported_at_s, active.tail = True, head.supported_at_s, None
         earlier, fair_at = [], tail.last.frame
         for frame, sketch in self._history.backwards(range(self.shot_starts[-1], tail.last.frame)):
-            face = tail.sighting(frame, sketch)
-            rivals = [box for box, confirmed in self._taken[frame.index] if confirmed >= tail.confirmed]
-            if face and _is_taken(face, np.reshape(rivals, (-1, 4))):
+            rivals = np.reshape([box for box, firm in self._taken[frame.index] if firm >= tail.confirmed], (-1, 4))
+            face = tail.sighting(frame, sketch, _neighbours(tail.last, rivals))
+            if face and _is_taken(face, rivals):
                 break
             if face:
                 tail.move_to(face, frame, sketch)

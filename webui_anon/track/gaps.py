@@ -12,19 +12,20 @@ from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face
 from webui_anon.core.geometry import bounds, centre, extent, hull_of, longer_side
 from webui_anon.core.landmarks import Landmarks
+from webui_anon.track.decide import is_certain
 from webui_anon.track.evidence import Track
 from webui_anon.track.params import GAPS
 
 _UNSEEN = "tracked through frames in which it was not seen"
 
 
-def _strain(before: Face, after: Face, times_s: Sequence[float]) -> float:
+def _strain(before: Face, after: Face, longest_s: float, times_s: Sequence[float]) -> float:
     """Under 1 if the face can have got from one sighting to the other."""
     frames, sizes = after.frame - before.frame, (longer_side(before.box), longer_side(after.box))
     if "doubtful" in (before.fate, after.fate):
         wait = (frames - 1.5) / GAPS.doubtful_frames
     else:
-        wait = (times_s[after.frame - 1] - times_s[before.frame]) / GAPS.longest_s
+        wait = (times_s[after.frame - 1] - times_s[before.frame]) / longest_s
     distance = float(np.linalg.norm(centre(after.box) - centre(before.box))) / np.mean(sizes) / GAPS.farthest
     growth = abs(math.log(sizes[0] / sizes[1], GAPS.most_growth))
     return max(wait, distance, growth) if frames > 0 else math.inf
@@ -34,12 +35,14 @@ def linked(stretches: Sequence[Track], shot_starts: list[int], times_s: Sequence
     """Each stretch continues the likeliest one that ended shortly before it in its shot."""
     ordered = sorted(stretches, key=lambda stretch: stretch.faces[0].frame)
     starts, pairs = [stretch.faces[0].frame for stretch in ordered], []
+    certain = [any(map(is_certain, stretch.faces)) for stretch in ordered]
     for index, stretch in enumerate(ordered):
         last = stretch.faces[-1]
         shot = _shot_around(last.frame, [*shot_starts, len(times_s)])
         stop = min(bisect.bisect_right(times_s, times_s[last.frame] + GAPS.longest_s) + 1, shot.stop)
         for later in range(bisect.bisect_right(starts, last.frame), bisect.bisect_left(starts, stop)):
-            if (strain := _strain(last, ordered[later].faces[0], times_s)) < 1:
+            longest_s = GAPS.longest_s if certain[index] and certain[later] else GAPS.uncertain_s
+            if (strain := _strain(last, ordered[later].faces[0], longest_s, times_s)) < 1:
                 pairs.append((strain + times_s[starts[later]] - times_s[last.frame], index, later))
     following: dict[int, int] = {}
     continued = set()

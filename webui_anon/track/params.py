@@ -146,6 +146,8 @@ class GapParams:
 
     longest_s: float = 3.0
     """A face that returns within this time continues its track."""
+    uncertain_s: float = 1.0
+    """The same, unless it was certainly a face both before and after."""
     farthest: float = 1.5
     """If it moved by no more than this many sizes."""
     most_growth: float = 1.7
