@@ -50,6 +50,29 @@ def test_verify_finds_a_face_that_the_run_missed(job, models, monkeypatch):
     assert kinds(job) == []
 
 
+def test_verify_looks_where_a_face_was_just_lost(job):
+    """The records are cut short of the last frame, in which half of the face is hidden."""
+    frames = [placed(stage(), collins(), 60) for _ in range(12)]
+    frames[11][:, :118] = stage()[:, :118]
+    clips.write(job.input / "a.mp4", frames)
+    job.run("--method", "cover")
+    assert kinds(job) == []
+    (record,) = (job.work / "records").iterdir()
+    record.write_text("".join(record.read_text().splitlines(keepends=True)[:-1]))
+    (finding,) = verify(job.out)
+    assert (finding.kind, finding.frames, "just before or after" in finding.detail) == ("untouched", (11, 11), True)
+
+
+def test_verify_takes_no_single_close_frame_for_a_match(job, monkeypatch):
+    add_clip(job, 21)
+    job.run("--seed", 1)
+    for close, expected in (({10}, 0), ({5, 10, 15}, 2)):
+        monkeypatch.setattr(
+            "webui_anon.review.verify._matches", lambda _, frame, *__, close=close: frame.index in close
+        )
+        assert kinds(job) == [("a.mp4", "matches")] * expected
+
+
 def test_verify_finds_matches_metadata_strays_and_what_it_cannot_check(job):
     add_clip(job)
     job.add("b.jpg", hopper()).add("c.png", collins()).run("--seed", 1)

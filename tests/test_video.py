@@ -1,5 +1,6 @@
 """No bare frame, one steady face per person, and few requests."""
 
+from dataclasses import replace
 from itertools import groupby
 
 import cv2
@@ -15,6 +16,7 @@ from tests.pictures import SAME_PERSON, collins, hopper, identities, meshed, nea
 from webui_anon import Face, Landmarks, Part
 from webui_anon.core.geometry import corners
 from webui_anon.mask.shapes import outline_of
+from webui_anon.pipeline.audition import Original
 from webui_anon.track.evidence import Track
 from webui_anon.track.gaps import bridged
 from webui_anon.track.smooth import smoothed
@@ -208,3 +210,19 @@ def test_small_faces_that_flash_or_fade_in_before_a_moving_camera_are_covered(jo
     result = anonymized(job, frames, "--method", "cover")
     assert is_flat(np.rot90(result[9][91:155, 273:337], -1), 0, 0, 64)
     assert all(is_flat(result[index], 800 - 3 * index, 420 - index, 64) for index in range(10, 30))
+
+
+def test_frames_in_which_any_surrogate_resembles_cost_the_others_nothing(job, monkeypatch):
+    frames = turning()
+    for frame in frames[16:]:
+        frame[..., 2] //= 2  # a yellow light, in which the recognizer is made to see no difference
+    test = Original.test
+
+    def stricter(self, canvas, shown):
+        checks, (red, _, blue) = test(self, canvas, shown), canvas.mean((0, 1))
+        return {share: replace(check, distance=0) for share, check in checks.items()} if blue < red / 2 else checks
+
+    monkeypatch.setattr(Original, "test", stricter)
+    anonymized(job, frames)
+    outcomes = [(face["status"], face["passed"]) for face in job.faces() if face["pose"]]
+    assert outcomes == [("ok", True)] * 16 + [("covered", False)] * 8

@@ -151,3 +151,14 @@ def test_real_files_are_rewritten_frame_for_frame(shared, tmp_path, name):
     clip.write(tmp_path / name, map(Edit, clip.frames()))
     assert clips.facts(tmp_path / name) == clips.facts(source)
     assert clips.streams(tmp_path / name) == ["video"]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "mts", "avi"])
+def test_reading_from_any_frame_gives_what_reading_from_the_start_gave(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("webui_anon.media.video._MOST_HELD_BYTES", 0)
+    frames = [np.roll(clips.stage((96, 64)), 3 * at, 1) for at in range(60)]
+    clips.write(tmp_path / f"a.{suffix}", frames, g="12", bf="3", x264opts="open-gop=1")
+    clip = VideoClip(tmp_path / f"a.{suffix}")
+    whole = [(frame.index, frame.time_s, frame.grey.tobytes()) for frame in clip.frames()]
+    for start in (1, 11, 12, 23, 47, 59, 60):
+        assert [(frame.index, frame.time_s, frame.grey.tobytes()) for frame in clip.frames(start)] == whole[start:]

@@ -160,7 +160,7 @@ class GapParams:
     reach_score: float = 0.3
     """A track that ends on a fainter sighting has faded out, and is not covered further."""
     tiny_px: int = 24
-    """Under this size a face is easily missed in a frame and its patch does no harm, so any track is covered further."""
+    """A smaller face is easily missed in a frame and its patch does no harm, so any track is covered further."""
     flash_frames: int = 3
     """A "shot" this short is a flash or a whip pan, and stops no track."""
     slack: float = 0.15
