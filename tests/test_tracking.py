@@ -99,6 +99,12 @@ def test_a_gap_is_bridged_without_growth_and_a_long_one_is_not():
     assert analysis.people == 1
 
 
+def test_a_face_that_rushes_out_leaves_no_box_outside_the_picture():
+    analysis = play(20, Thing(lambda frame: square(150 - 25 * frame, 100, 60), 0.8, shows=range(7)))
+    assert len(analysis.faces) > 7
+    assert min(face.box[2] for face in analysis.faces) > 0
+
+
 @settings(max_examples=15)
 @given(st.integers(0, 25), st.integers(1, 12), st.floats(20, 150), st.floats(0.65, 0.9), st.floats(-6, 6))
 def test_a_clear_face_is_hidden_whenever_it_shows_and_hardly_longer(start, length, px, confidence, speed):

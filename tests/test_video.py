@@ -65,6 +65,7 @@ def test_a_face_is_covered_from_the_moment_it_enters_until_it_has_left(job):
     places = range(-100, 372, 16)
     result = anonymized(job, [placed(stage(), collins(), x) for x in places], "--method", "cover")
     assert all(is_flat(frame, x) for frame, x in zip(result, places, strict=True))
+    assert all(face["mask"] for face in job.faces())
 
 
 def test_cover_stops_at_a_cut_but_not_at_a_flash(job):

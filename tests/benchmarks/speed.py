@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.speed DATA DEFACE [ROUNDS [PART...]]
 
-A PART is photos, clips, rooms, methods, commands or servers.
+A PART is photos, lab, clips, rooms, methods, commands or servers.
 """
 
 import shutil
@@ -85,6 +85,12 @@ class Speed:
         folders = {"LFW portraits": self.portraits, "WIDER photos": wider, "WFLW photos": wflw}
         self.beside_deface(jobs | {f"{len(files)} {name}": files for name, files in folders.items()})
 
+    def lab(self):
+        """One clip of each family, and the other real recordings that show a face."""
+        names = "family_a/toy", "family_b/toy", "family_c/hat", "other/sleep_crib", "other/adults_hug"
+        paths = {name: self.data / "lab" / "clips" / f"{name}.mp4" for name in names}
+        self.beside_deface({described(path).replace(path.stem, name): [path] for name, path in paths.items()})
+
     def clips(self):
         paths = sorted((self.data / "video").glob("*.m??"))
         paths = [footage.main_track(path) if path.stem.startswith("phone") else path for path in paths]
@@ -142,7 +148,7 @@ class Speed:
 
 def main(data, deface, rounds="1", *parts):
     speed = Speed(data, deface, rounds)
-    for part in parts or ("photos", "clips", "rooms", "methods", "commands", "servers"):
+    for part in parts or ("photos", "lab", "clips", "rooms", "methods", "commands", "servers"):
         getattr(speed, part)()
 
 

@@ -19,7 +19,7 @@ from webui_anon.runtime.threads import ordered_map, prefetched
 from webui_anon.track.decide import CERTAIN, decide, is_certain
 from webui_anon.track.evidence import Track
 from webui_anon.track.follow import Tracker
-from webui_anon.track.gaps import bridged, linked, steady_meshes
+from webui_anon.track.gaps import bridged, linked, steady_meshes, within
 from webui_anon.track.params import PEOPLE, SCHEDULE
 from webui_anon.track.people import people_in
 from webui_anon.track.rejected import Rejection, rejections
@@ -122,7 +122,7 @@ def decided(seen: Evidence, *, as_measured: bool = False) -> Analysis:
     if times_s:
         tracks = linked(tracks, seen.shot_starts, times_s)
         for track in tracks:
-            track.faces = bridged(track, seen.shot_starts, times_s)
+            track.faces = [within(face, seen.size) for face in bridged(track, seen.shot_starts, times_s)]
             if not as_measured:
                 track.faces = smoothed(steady_meshes(track.faces))
     faces, embeddings = people_in(tracks, seen.shot_starts, _sure_limit)

@@ -108,6 +108,12 @@ def bridged(track: Track, shot_starts: list[int], times_s: Sequence[float]) -> l
     return [*faces, *_beyond(seen[:-5:-1], range(last + 1, min(stop, shot.stop)))]
 
 
+def within(face: Face, size: tuple[int, int]) -> Face:
+    """A box that tracking carried out of the picture is held at its edge, so that every face has a mask."""
+    outside = np.maximum(1 - face.box[2:], 0) - np.maximum(face.box[:2] + 1 - size, 0)
+    return face.shifted(outside) if outside.any() else face
+
+
 def mesh_runs(faces: list[Face]) -> Iterator[tuple[bool, slice]]:
     """Each stretch of faces that all have, or all lack, a mesh."""
     at = 0
