@@ -73,6 +73,14 @@ def test_a_parent_whose_head_comes_to_touch_the_childs_stays_hidden():
     assert analysis.people == 2
 
 
+def test_a_blurred_head_that_is_pulled_away_as_the_clip_ends_stays_hidden():
+    def place(frame):
+        return square(170 + 30 * (frame - 21), 100, 80)
+
+    analysis = play(30, Thing(square(60, 100, 100), 0.8, shows=range(4)), Thing(place, 0.25, range(18, 30), score=0.5))
+    assert frames_over(analysis, place(29))[-1:] == [29]
+
+
 @pytest.mark.parametrize("still", [False, True])
 def test_a_face_that_searches_missed_is_followed_back_for_as_long_as_it_shows(still):
     analysis = play(320, Thing(HEAD, 0.8, shows=range(30, 320), found=range(290, 320)), still=still)

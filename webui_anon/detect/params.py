@@ -59,6 +59,8 @@ class SearchParams:
     """And so is one where a face scores this much more than at the leading turn."""
     slant_votes: float = 0.25
     """A neighbouring turn with this share of the votes means that faces may lie half-way between the two."""
+    slant_lead: float = 1.5
+    """It must also have this many times the votes of the turn on the other side."""
     upright_rad: float = 0.2
     """Unless the clear faces lean by less than this."""
 

@@ -122,10 +122,11 @@ class FaceFinder:
 
         others = [each for each in _ALL_TURNS if each not in mains]
         hints = scanned[main][scanned[main][:, SCORE] < SEARCH.centerface_floor]
+        askew = strongest(np.vstack([lying, *(thorough.get(each, no_rows()) for each in others)]))
         weak = (
             found[~trusted],
             hinted,
-            strongest(np.vstack([lying, *(thorough.get(each, no_rows()) for each in others)])),
+            askew,
             strongest(np.vstack([no_rows(), *(quick[each] for each in others)])),
             hints[_sizes(hints) >= SEARCH.small_px],
         )
@@ -134,7 +135,7 @@ class FaceFinder:
             fresh = rows[(_sizes(rows) >= SEARCH.tiny_px) & ~_overlaps(rows, kept)] if len(rows) else rows
             if len(fresh):
                 strict = (index > 0) & ((fresh[:, SCORE] < SEARCH.yunet_faint) | (effort != "full"))
-                margins = self._second_looks(image, fresh, kept if index == 2 else NO_BOXES) / np.where(
+                margins = self._second_looks(image, fresh, kept if rows is askew else NO_BOXES) / np.where(
                     strict, SEARCH.clear_look, least
                 )
                 kept = np.vstack([kept, fresh[margins >= 1]])
@@ -156,7 +157,8 @@ class FaceFinder:
     def _aslant(self, image: Image, votes: dict[int, float], main: int, found: Array) -> Array:
         """Faces half-way between two turns show about equally well, and badly, at both."""
         opposite, beside = sorted(((main + 1) % 4, (main - 1) % 4), key=votes.__getitem__)
-        if votes[beside] <= max(SEARCH.slant_votes * votes[main], 1.5 * votes[opposite]) or _stand_upright(found, main):
+        least = max(SEARCH.slant_votes * votes[main], SEARCH.slant_lead * votes[opposite])
+        if votes[beside] <= least or _stand_upright(found, main):
             return no_rows()
         picture, back = slanted(image)
         turn = main if beside == (main + 1) % 4 else beside

@@ -157,19 +157,26 @@ def _is_near(boxes: Array, others: Array) -> Array:
 def _keep_what_is_nearby(
     sightings: list[list[_Sighting]], by_frame: Mapping[int, list[_Sighting]], times_s: Sequence[float]
 ) -> None:
-    """Where a patch or a face ends or is about to begin, less evidence will do: until a face is seen there again."""
+    """Where a patch or a face ends or is about to begin, less evidence will do: until a face is seen there again.
+
+    What earns a patch there keeps the allowance as it moves on, like a head that is pulled away.
+    """
     stretches = [list(part) for own in sightings for _, part in groupby(own, lambda each: each.decision.fate)]
     ends = [(part[at].face, part[at].decision, step) for part in stretches for at, step in ((0, -1), (-1, 1))]
     for end, decision, step in (each for each in ends if each[1] != WEAK):
         seconds, share = DECIDE.near_a_face if decision.fate == "face" else DECIDE.near_a_patch
+        followed: set[Track] = set()
         for frame in range(end.frame + step, len(times_s) if step > 0 else -1, step):
             there, elapsed = by_frame.get(frame, []), abs(times_s[frame] - times_s[end.frame])
-            near = list(compress(there, _is_near(boxes_of(each.face for each in there), end.box)))
+            at_place = _is_near(boxes_of(each.face for each in there), end.box)
+            near = [each for each, close in zip(there, at_place, strict=True) if close or each.track in followed]
             if elapsed > seconds or any(each.decision.fate == "face" for each in near):
                 break
             for each in near:
                 if each.decision == WEAK and each.level >= each.need * np.interp(elapsed, (0, seconds), (share, 1)):
                     each.decision = NEARBY
+            if decision.fate == "face":
+                followed |= {each.track for each in near if each.decision != WEAK}
 
 
 def _were_seen_apart(one: Track, other: Track) -> bool:

@@ -88,7 +88,7 @@ class Tracker:
             self._tracks.append(track.track)
             if (track.head.last.confidence or 0) >= FOLLOW.birth:
                 self._active.append(track)
-                sightings[track] = track.track.faces.pop()
+                sightings[track] = track.track.faces.pop()  # it is added below, like any other
         everyone = boxes_of(sightings.get(each) or each.head.last for each in self._active)
         for _ in ordered_map(lambda pair: self._advance(*pair, frame, sketch, everyone), sightings.items()):
             pass
