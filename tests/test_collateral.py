@@ -128,4 +128,4 @@ def test_a_real_recording_keeps_its_picture_and_loses_its_faces(job, shared):
     labels = json.loads((shared / "data" / "lab" / "labels" / "family_b" / "toy.json").read_text())
     score = lab.scored(clip, job.out / "toy.mp4", labels, job.faces())
     assert (score.bare, np.mean(score.outside) < 0.01) == ([], True)
-    assert len({face["person"] for face in job.faces()}) <= 4
+    assert job.manifest()["files"][0]["people"] <= 4

@@ -89,6 +89,14 @@ def test_a_face_that_searches_missed_is_followed_back_for_as_long_as_it_shows(st
     assert hidden[0] > 15
 
 
+def test_a_lost_face_that_is_found_again_is_followed_back_to_where_it_came_from():
+    def place(frame):
+        return square(100, 100, 80) if frame < 20 else square(min(100 + 20 * (60 - frame), 400), 100, 80)
+
+    analysis = play(61, Thing(place, 0.8, shows=[*range(20), *range(45, 61)], found=[0]))
+    assert all(frame in frames_over(analysis, place(frame)) for frame in range(45, 61))
+
+
 def test_a_face_behind_hands_keeps_its_patch_and_its_track():
     analysis = play(200, Thing(HEAD, lambda frame: 0.15 if 20 < frame < 170 else 0.8))
     assert frames_over(analysis, HEAD) == list(range(200))

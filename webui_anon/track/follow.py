@@ -94,6 +94,7 @@ class Tracker:
             pass
         for each, face in sightings.items():
             self._claim(each.head, face)
+            self._look_into_gap(each)
             if len(each.head.confidences) == EVIDENCE.window:
                 self._follow_back(each)
 
@@ -209,8 +210,20 @@ class Tracker:
         active.followed_back = True
         if head.confirmed:
             tail.confirmed, tail.supported_at_s, active.tail = True, head.supported_at_s, None
+        track.faces[:0] = self._sightings_before(tail, self.shot_starts[-1], track)
+
+    def _look_into_gap(self, active: _Active) -> None:
+        """A face that is found again may have shown for a while, away from where it was being sought."""
+        faces, head = active.track.faces, active.head
+        if head.confirmed and len(faces) > 1 and faces[-1].frame - faces[-2].frame > FOLLOW.lost_frames:
+            faces[-1:-1] = self._sightings_before(
+                replace(head, velocity=np.zeros(2)), faces[-2].frame + 1, active.track
+            )
+
+    def _sightings_before(self, tail: Cursor, first: int, track: Track) -> list[Face]:
+        """Move a cursor back, at most to the frame ``first``. Returns what it saw, in frame order."""
         earlier, fair_at = [], tail.last.frame
-        for frame, sketch in self._history.backwards(range(self.shot_starts[-1], tail.last.frame)):
+        for frame, sketch in self._history.backwards(range(first, tail.last.frame)):
             rivals = np.reshape([box for box, firm in self._taken[frame.index] if firm >= tail.confirmed], (-1, 4))
             face = tail.sighting(frame, sketch, _neighbours(tail.last, rivals))
             if face and _is_taken(face, rivals):
@@ -226,4 +239,4 @@ class Tracker:
             shown_at = tail.last.frame if self._history.holds(frame.index - 1) else fair_at
             if shown_at - frame.index >= FOLLOW.lost_frames:
                 break
-        track.faces[:0] = reversed(earlier)
+        return earlier[::-1]

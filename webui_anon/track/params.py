@@ -136,7 +136,7 @@ class DecideParams:
     """Two faces whose boxes once overlapped less than this are two, however their heads touch later."""
     middle: float = 0.6
     """If that face has no mesh, nobody knows which box is right, so its patch takes in this part of the other."""
-    most_stretch: float = 1.8
+    most_stretch: float = 2.4
     """But it stays within this multiple of its own box."""
 
 
@@ -167,6 +167,8 @@ class GapParams:
     """How far, in sizes, a bridged box reaches along the way to either side, as the face's timing is unknown."""
     margins: tuple[tuple[float, float], ...] = ((0.3, 0.1), (0.7, 0))
     """By score, the margin in sizes that the patch of a face without a mesh gains: a faint box may be off."""
+    least_width: float = 0.65
+    """Of such a patch, in sizes. A narrower box holds only part of a face, as at the picture's edge."""
     steady_frames: int = 2
     """To either side, over which a patch keeps what it took in of a second box, so that it does not twitch."""
     mesh_gap_frames: int = 3

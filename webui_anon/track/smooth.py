@@ -11,7 +11,7 @@ import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face
-from webui_anon.core.geometry import centre, corners, grown, hull_of, longer_side
+from webui_anon.core.geometry import centre, corners, extent, grown, hull_of, longer_side
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.track.gaps import mesh_runs
 from webui_anon.track.params import GAPS
@@ -62,7 +62,8 @@ def _held(faces: list[Face], index: int) -> Array:
     margin = float(np.interp(face.score, *np.transpose(GAPS.margins))) * longer_side(face.box) * faint
     near = faces[max(index - GAPS.steady_frames, 0) : index + GAPS.steady_frames + 1]
     also = [each.also_covers + centre(face.box) - centre(each.box) for each in near if each.also_covers is not None]
-    return hull_of(np.vstack([grown(corners(face.box), margin), *also]))
+    widening = np.maximum(GAPS.least_width * longer_side(face.box) - extent(face.box), 0) / 2 * faint
+    return hull_of(np.vstack([grown(corners(face.box + np.concatenate([-widening, widening])), margin), *also]))
 
 
 def _steady_run(faces: list[Face]) -> list[Face]:
