@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from webui_anon.pipeline.results import Check, FaceResult, FileResult, ImageResult, Progress, RunResult
     from webui_anon.review.audit import write_report
     from webui_anon.review.export import export
+    from webui_anon.review.forget import forget
     from webui_anon.review.page import write_review
     from webui_anon.review.verify import Finding, verify
     from webui_anon.settings.model import Settings
@@ -46,13 +47,14 @@ __all__ = [
     "anonymize_image",
     "benchmark",
     "export",
+    "forget",
     "verify",
     "write_report",
     "write_review",
 ]
 _HOMES = (
     *("core.errors", "settings.model", "core.landmarks", "pipeline.results", "pipeline.anonymizer", "bench.run"),
-    *("review.export", "review.verify", "review.audit", "review.page"),
+    *("review.export", "review.verify", "review.audit", "review.page", "review.forget"),
 )
 
 

@@ -18,7 +18,6 @@ from webui_anon.core.errors import MediaError
 from webui_anon.core.faces import boxes_of
 from webui_anon.core.geometry import iou
 from webui_anon.core.recognizer import distance
-from webui_anon.media.files import open_clip
 from webui_anon.media.memory import ResizedFootage
 from webui_anon.runtime.threads import ordered_map
 
@@ -109,7 +108,7 @@ def compare_files(
 ) -> FileComparison:
     """``ignored`` has, by frame, the boxes that an edit calls no face."""
     notes: list[str] = []
-    clip = _at_size_of(original, open_clip(path), notes)
+    clip = _at_size_of(original, original.open_alike(path), notes)
     output, judge = reader.file(path, clip), reader.judge
 
     def compare(pair: tuple[Frame, Frame]) -> tuple[list[tuple[Row, Array]], float]:
@@ -118,7 +117,8 @@ def compare_files(
             raise MediaError(f"frame {frame.index} has another size in the output")
         faces, candidates, rows = original.frames[frame.index], output.frames[other.index], []
         if frame.index in ignored:
-            faces = [each for each in faces if iou(each.face.box[None], ignored[frame.index]).max() < _IGNORED_IOU]
+            no_faces = original.framing.shown(ignored[frame.index])
+            faces = [each for each in faces if iou(each.face.box[None], no_faces).max() < _IGNORED_IOU]
         mapped = thesis.mapped(boxes_of(each.face for each in faces), boxes_of(each.face for each in candidates))
         for reading, index in zip(faces, mapped, strict=True):
             partner = None if index is None else candidates[index]
@@ -143,7 +143,7 @@ def compare_files(
     collateral = []
     before: dict[int, Array] = {}
     partners = _partners(original, output, notes)
-    for compared, changed in ordered_map(compare, _in_step(open_clip(original.path), clip, partners)):
+    for compared, changed in ordered_map(compare, _in_step(original.open_alike(original.path), clip, partners)):
         collateral.append(changed)
         for row, thumbnails in compared:
             if row.original.face.track in before and row.original.face.landmarks:

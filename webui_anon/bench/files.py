@@ -36,10 +36,11 @@ def pair_files(originals: dict[str, Path], outputs: dict[str, Path], *, single: 
         return os.path.splitext(name)[0].removesuffix(_ADDED_ENDING)
 
     pairs = {name: name for name in originals if name in outputs}
+    pairs |= {name: f"{name}.mkv" for name in originals.keys() - pairs if f"{name}.mkv" in outputs.keys() - originals}
     left: dict[str, list[str]] = defaultdict(list)
     spare: dict[str, list[str]] = defaultdict(list)
     for names, by_stem in ((originals, left), (outputs, spare)):
-        for name in names.keys() - pairs.keys():
+        for name in names.keys() - pairs.keys() - {*pairs.values()}:
             by_stem[stem(name)].append(name)
     pairs |= {names[0]: spare[key][0] for key, names in left.items() if len(names) == len(spare.get(key, ())) == 1}
     if not pairs:

@@ -1,16 +1,17 @@
 """Everything that is read from one side alone, so that an original is analyzed once for any number of outputs."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.clip import Footage, Frame
+from webui_anon.core.clip import AS_STORED, Clip, Footage, Frame, Framing
 from webui_anon.core.faces import AgeGroup, Face, Gender, boxes_of
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.core.recognizer import Recognizer
 from webui_anon.media.files import open_clip
 from webui_anon.pipeline.analyze import analyze
+from webui_anon.pipeline.backdrop import as_seen
 from webui_anon.pipeline.models import Models
 from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.runtime.threads import ordered_map
@@ -40,6 +41,12 @@ class FileReading:
     sizes: list[tuple[int, int]]
     heads: list[Array]
     """By frame, the boxes of the confirmed faces, also where they are too faint to be read."""
+    backdrop: int | None = None
+    framing: Framing = AS_STORED
+
+    def open_alike(self, path: Path) -> Clip:
+        """This file again, or an output of it."""
+        return open_clip(path, accept_damaged=path == self.path, backdrop=self.backdrop)
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,11 @@ class Reader:
     attributes: Callable[[Image, Face], tuple[float, dict[str, str]]] | None = None
     artifacts: Callable[[Image, Landmarks], float] | None = None
 
-    def file(self, path: Path, clip: Footage | None = None) -> FileReading:
-        clip = clip or open_clip(path)
+    def original(self, path: Path) -> FileReading:
+        clip, backdrop = as_seen(lambda level: open_clip(path, accept_damaged=True, backdrop=level), self.models)
+        return replace(self.file(path, clip), backdrop=backdrop, framing=clip.framing)
+
+    def file(self, path: Path, clip: Footage) -> FileReading:
         analysis = analyze(clip, self.models, as_measured=True)
 
         def read(frame: Frame) -> tuple[list[Reading], tuple[int, int]]:

@@ -19,16 +19,18 @@ from webui_anon.bench.pal import Pal4Inpaint
 from webui_anon.bench.pictures import PictureWriter
 from webui_anon.bench.readings import FileReading, Reader
 from webui_anon.bench.summary import summarize
+from webui_anon.core.clip import Framing
 from webui_anon.core.errors import ConfigError, reason_of
 from webui_anon.core.recognizer import Recognizer
 from webui_anon.pipeline.anonymizer import Anonymizer, PathLike
 from webui_anon.pipeline.results import Progress, counted
+from webui_anon.pipeline.sharing import refuse_inside_an_output
 from webui_anon.pipeline.workfolder import manifest_of, work_folder_of
 from webui_anon.recognize.arcface import OnnxArcFace
 from webui_anon.recognize.deepface import DeepFaceAttributes, DeepFaceRecognizer
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.report.pages import write_page
-from webui_anon.runtime.atomic import make_folder, write_text
+from webui_anon.runtime.atomic import make_folder, mark_not_for_release, write_text
 from webui_anon.runtime.tables import write_csv
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.model import Settings
@@ -113,17 +115,21 @@ class Benchmark:
             raise ConfigError(
                 f"The results name files and leaks, so they must not go into {anonymized}, which is shared."
             )
+        if folder:
+            refuse_inside_an_output(folder, "names and leaks")
         originals, outputs, pairs = self.pairs(anonymized, [folder, folder / "pictures"] if folder else [])
         reader, sketch = self.reader, PictureWriter(folder / "pictures") if folder and pictures else None
         if folder:
             make_folder(folder)
+        if folder and pictures:
+            mark_not_for_release(folder, "The pictures and the report in this folder show the original faces.")
 
         ignored = ignored_boxes(anonymized)
 
         def compared(name: str) -> FileComparison | dict[str, str]:
             try:
                 if originals[name] not in self._readings:
-                    self._readings[originals[name]] = reader.file(originals[name])
+                    self._readings[originals[name]] = reader.original(originals[name])
                 original, path = self._readings[originals[name]], outputs[pairs[name]]
                 return compare_files(name, original, path, reader, sketch, ignored.get(path.resolve(), {}))
             except Exception as error:
@@ -136,7 +142,7 @@ class Benchmark:
             done += [] if isinstance(result, dict) else [result]
 
         readings = [self._readings[originals[each.name]] for each in done]
-        rows = _with_units(done, readings)
+        rows, framings = _with_units(done, readings), {a.name: b.framing for a, b in zip(done, readings, strict=True)}
         judge = reader.judge
         summary = {"format_version": FORMAT_VERSION, "original": self.original.name, "anonymized": anonymized.name}
         strangers = shipped_strangers() if judge is reader.models.exact_embed else None
@@ -157,7 +163,9 @@ class Benchmark:
             "without_face": [each.name for each in done if not each.rows],
             "notes": [{"file": each.name, "note": note} for each in done for note in each.notes],
         }
-        outcome = BenchResult(json.loads(json.dumps(summary | figures, allow_nan=False)), [_line(row) for row in rows])
+        outcome = BenchResult(
+            json.loads(json.dumps(summary | figures, allow_nan=False)), [_line(row, framings[row.file]) for row in rows]
+        )
         if folder:
             _write(outcome, folder, sketch)
         return outcome
@@ -174,10 +182,10 @@ def _with_units(files: list[FileComparison], readings: list[FileReading]) -> lis
     return [row for each in files for row in each.rows]
 
 
-def _line(row: Row) -> dict[str, Any]:
+def _line(row: Row, framing: Framing) -> dict[str, Any]:
     face = row.original.face
     values = (
-        *(row.file, face.frame, face.person, *(round(float(value), 1) for value in face.box)),
+        *(row.file, face.frame, face.person, *(round(float(value), 1) for value in framing.stored(face.box))),
         *(row.original.age_group, row.original.gender, row.anonymized is not None, row.state),
         *(row.unchanged, row.distance, row.threshold, row.matches, *(row.values.get(m.key) for m in METRICS)),
     )

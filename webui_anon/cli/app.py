@@ -1,7 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that ``--help`` is quick."""
 
-import os
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -106,7 +104,7 @@ def models(
     raise typer.Exit(0 if good else 2)
 
 
-for command in (review.verify, review.review, review.report, review.export):
+for command in (review.verify, review.review, review.report, review.export, review.forget):
     app.command()(command)
 
 Judge = Annotated[
@@ -235,9 +233,3 @@ def paper_tables(data: Annotated[Path, typer.Argument(help="A folder that holds 
 
         for text in tables(data):
             typer.echo(text)
-
-
-def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we spread the work ourselves, and its pool is slow to start
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # it may lack a name's script
-    app(prog_name="webui-anon")

@@ -31,6 +31,17 @@ class _Notes(logging.Handler):
         err.print(plain(self.format(record), "yellow" if record.levelno >= logging.WARNING else ""))
 
 
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Ctrl-C while a library loads comes as an ImportError."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__context__))
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
 @contextmanager
 def session(debug: bool = False) -> Iterator[None]:
     """Show the library's notes, and turn errors into a message and an exit code."""
@@ -41,14 +52,13 @@ def session(debug: bool = False) -> Iterator[None]:
         yield
     except typer.Exit:
         raise
-    except KeyboardInterrupt:
-        err.print("Stopped. Finished files are kept, and the same command continues.")
-        raise typer.Exit(130) from None
     except Exception as error:
-        if debug:
+        if debug or _was_interrupted(error):
             raise
         known = isinstance(error, AnonError | OSError)
-        err.print(plain(f"Error: {error}" if known else f"Unexpected {error!r}. --debug shows where.", "red"))
+        err.print(
+            plain(f"Error: {_explained(error)}" if known else f"Unexpected {error!r}. --debug shows where.", "red")
+        )
         raise typer.Exit(2 if isinstance(error, ConfigError) else 1) from None
     finally:
         logger.removeHandler(handler)

@@ -67,6 +67,24 @@ def report(
         out.print(plain(audit.write_report(output, page)))
 
 
+def forget(
+    output: Output,
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Inputs or outputs, or folders of them.")],
+    debug: Debug = False,
+) -> None:
+    """Remove outputs and all that OUT.work holds of them, as after withdrawn consent. No input is touched."""
+    from webui_anon.cli.console import out, plain, session
+
+    with session(debug):
+        from webui_anon.review import forget as removal
+
+        for file in removal.forget(output, files):
+            out.print(plain(f"Forgotten: {file.file}"))
+            if file.source and Path(file.source).exists():
+                out.print(plain(f"Its input is still at {file.source}, and a run that has it will make it again."))
+        out.print("The review page, the audit page and the exports were removed too; their commands write them again.")
+
+
 def export(
     output: Output,
     folder: Annotated[

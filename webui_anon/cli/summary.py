@@ -27,6 +27,17 @@ def _print_patched(result: RunResult) -> None:
         out.print(f"Under patches: much of {more} more, listed in manifest.json", style="yellow")
 
 
+def _print_other_runs(result: RunResult) -> None:
+    for file in result.without_input:
+        out.print(plain(f"Its input is gone, but this output remains: {file.output} (from {file.source})", "yellow"))
+    if result.without_input:
+        out.print(plain(f"To remove one and all records of it: webui-anon forget {result.output} FILE"))
+    for file in result.outdated[:_MOST_SKIPPED_SHOWN]:
+        out.print(plain(f"Made without today's fixes, so run its input again: {file.output}", "yellow"))
+    if more := len(result.outdated[_MOST_SKIPPED_SHOWN:]):
+        out.print(f"Made without today's fixes: {more} more", style="yellow")
+
+
 def print_summary(result: RunResult, settings: Settings) -> None:
     files: dict[FileStatus, str] = {
         "written": "Files written",
@@ -70,6 +81,7 @@ def print_summary(result: RunResult, settings: Settings) -> None:
     for file in result.with_status("failed"):
         out.print(plain(f"Failed: {file.file}: {file.reason}", "red"))
     _print_patched(result)
+    _print_other_runs(result)
     noted = defaultdict(list)
     for file in result.files:
         for note in file.notes:
@@ -90,7 +102,9 @@ def print_summary(result: RunResult, settings: Settings) -> None:
         out.print("Real faces were uploaded (--init original), and the results may still match them.", style="yellow")
     if result.with_status("written"):
         out.print(plain(f"Risk reduced in {result.output}"))
-        out.print("Hair, ears, body and room can still identify a person. `webui-anon review` shows where to look.")
+        out.print(
+            "Hair, ears, body, room and burnt-in text can still identify. `webui-anon review` shows where."
+        )
         if settings.rename:
             out.print(plain(f"The key to the names is {result.work / 'names.csv'}"))
         else:

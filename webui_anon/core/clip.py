@@ -5,11 +5,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.mask import Mask
 
 MAX_PIXELS = 250_000_000
 """Per frame. Above the 200 megapixels of the largest phone cameras."""
+CHANGED = "the file changed while it was being read; run again"
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Frames have square pixels. Records and edits count in those of the output file, which may not be square."""
+
+    stretch: tuple[float, float] = (1, 1)
+    placements: tuple[tuple[float, float, float, float], ...] = ()
+    """Only if frames are cropped or scaled: for each shape of frame, the scales and the offsets that take a place in
+    the whole stored frame, at the size of the first one, to the output."""
+
+    def shown(self, box: Sequence[float] | Array) -> Array:
+        return np.multiply(box, self.stretch * 2)
+
+    def stored(self, box: Sequence[float] | Array) -> Array:
+        return np.divide(box, self.stretch * 2)
+
+
+AS_STORED = Framing()
 
 
 class Frame(Protocol):
@@ -22,7 +44,7 @@ class Frame(Protocol):
 
     @property
     def pixels(self) -> Image:
-        """Upright RGB. Never written to."""
+        """Upright RGB, as a viewer shows it. Never written to."""
 
     @property
     def grey(self) -> Array:
@@ -53,7 +75,18 @@ class Footage(Protocol):
 class Clip(Footage, Protocol):
     @property
     def notes(self) -> Sequence[str]:
-        """What the output will lack or keep that a user should hear of."""
+        """What the output lacks or keeps that a user should hear of. Complete once all frames were read."""
+
+    @property
+    def framing(self) -> Framing: ...
+
+    @property
+    def transparent(self) -> bool:
+        """Whether what a viewer sees depends on what lies behind the picture."""
+
+    @property
+    def added_suffix(self) -> str:
+        """For the output's name, if the file's own format cannot be written."""
 
     def write(self, path: Path, edits: Iterable[Edit]) -> None:
         """Write one edit per frame, in order, in the file's own format and with nothing else in it."""

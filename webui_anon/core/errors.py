@@ -30,10 +30,17 @@ class WebUIError(AnonError):
         """Whether the same face, asked for again, may well succeed."""
 
 
+def cannot_write(place: object, error: OSError) -> ConfigError:
+    """A full disk names no file."""
+    return ConfigError(f"Cannot write to {error.filename or place}: {error.strerror}.")
+
+
 def reason_of(error: Exception) -> str:
     """Why a file failed, in one line."""
     if isinstance(error, AnonError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for it"
     if isinstance(error, OSError):
         return error.strerror or str(error)
     return f"unexpected {type(error).__name__}: {error} (--debug shows where)"

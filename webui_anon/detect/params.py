@@ -112,4 +112,3 @@ class RedetectParams:
 
 
 SEARCH, REDETECT = SearchParams(), RedetectParams()
-DETECT_PARAMS = SEARCH, REDETECT

@@ -13,8 +13,11 @@ import pillow_heif
 from PIL import ExifTags, ImageOps, JpegImagePlugin
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.clip import MAX_PIXELS, Edit
+from webui_anon.core.clip import AS_STORED, MAX_PIXELS, Edit
 from webui_anon.core.errors import MediaError
+from webui_anon.media.boxes import clean_aperture, picture_properties
+from webui_anon.media.colour_tags import with_colour_tags
+from webui_anon.media.icc import without_text
 from webui_anon.media.page import DEEP, Page, as_picture, with_palette
 from webui_anon.media.turn import Turn
 
@@ -23,6 +26,8 @@ PIL.Image.MAX_IMAGE_PIXELS = max(PIL.Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  # we refuse such a picture ourselves
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
+RAW_FILE = "a camera's RAW file, which cannot be written again. Export it as JPEG or 16-bit TIFF"
+_HEIF_COLOUR = ("nclx_profile", "content_light_level", "mastering_display_colour_volume", "ambient_viewing_environment")
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
 _KEPT_MODES = ("1", "L", "LA", "RGB", "RGBA", "CMYK", "LAB")
 _MAX_PIXELS_IN_ALL = 4 * MAX_PIXELS
@@ -45,11 +50,15 @@ class NotAnImageError(MediaError):
 class ImageClip:
     """A photo, an animation or a file of pages. Of a stereo or multi-view JPEG, only the main view."""
 
-    notes = ()
+    framing, added_suffix = AS_STORED, ""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, backdrop: int | None = None) -> None:
+        self._path, self.notes = path, list[str]()
         try:
             with PIL.Image.open(path, formats=FORMATS) as picture:
+                if _is_raw(picture):
+                    raise MediaError(RAW_FILE)
+                self.notes += ["only its main view is written"] * (picture.format == "MPO")
                 self._format = "JPEG" if picture.format == "MPO" else str(picture.format)
                 self._indexed = picture.mode == "P" or self._format == "GIF"
                 self._options = self._save_options(picture, path)
@@ -59,7 +68,16 @@ class ImageClip:
         except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
             raise MediaError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels") from error
         except (OSError, ValueError, SyntaxError, EOFError) as error:
+            if getattr(error, "errno", None):  # the file is gone or locked, which is no damage
+                raise
             raise MediaError(f"cannot be decoded: {error}") from error
+        if backdrop is not None and self.transparent:
+            self._pages = [page.laid_on(backdrop) for page in self._pages]
+            self.notes.append("its transparency drew a face, so it is written opaque")
+
+    @property
+    def transparent(self) -> bool:
+        return any(page.alpha is not None for page in self._pages)
 
     @property
     def frame_count(self) -> int:
@@ -71,25 +89,31 @@ class ImageClip:
     def _read_pages(self, picture: PIL.Image.Image, path: Path) -> Iterator[Page]:
         count = 1 if self._format == "JPEG" else getattr(picture, "n_frames", 1)
         animated = count > 1 and self._format in _ANIMATED
-        index, time_s, pixels = 0, 0.0, 0
+        pixels = count * picture.width * picture.height if animated else sum(_page_sizes(picture, count))
+        if count > 1 and pixels > _MAX_PIXELS_IN_ALL:
+            raise MediaError(
+                f"its {count} frames or pages pass the limit of {_MAX_PIXELS_IN_ALL // 10**6:,} megapixels"
+            )
+        index, time_s = 0, 0.0
         for position in range(count):
             if count > 1:
                 picture.seek(position)
             if position and self._format == "TIFF" and picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
                 continue  # a thumbnail
-            pixels += picture.width * picture.height
-            if picture.width * picture.height > MAX_PIXELS or pixels > _MAX_PIXELS_IN_ALL:
+            if picture.width * picture.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
             samples, mode = self._samples(picture, path, position)
-            duration_ms = picture.info.get("duration", 0)
-            yield Page(index, time_s if animated else None, samples, mode, picture.info.get("icc_profile"), duration_ms)
+            duration_ms, profile = picture.info.get("duration", 0), without_text(picture.info.get("icc_profile") or b"")
+            yield Page(index, time_s if animated else None, samples, mode, profile, duration_ms)
             index, time_s = index + 1, time_s + (duration_ms or 100) / 1000
 
     def _samples(self, picture: PIL.Image.Image, path: Path, position: int) -> tuple[Array, str]:
         deep = self._format in ("PNG", "TIFF") and any(";16" in str(tile.args) for tile in getattr(picture, "tile", ()))
         if deep and picture.mode in ("RGB", "RGBA"):
             return self._deep_colour(picture, path, position), DEEP
-        upright = ImageOps.exif_transpose(picture)
+        if self._format == "HEIF" and picture.info["bit_depth"] > 8:
+            return np.array(pillow_heif.open_heif(path, convert_hdr_to_8bit=False)[position]), DEEP
+        upright = ImageOps.exif_transpose(self._avif_shown(picture, path) if self._format == "AVIF" else picture)
         if upright.mode.startswith(("I", "F")):
             samples = np.asarray(upright)
             return samples.astype(samples.dtype.newbyteorder("=")), DEEP
@@ -98,6 +122,16 @@ class ImageClip:
         elif upright.mode not in _KEPT_MODES:
             upright = upright.convert("RGB")
         return np.asarray(upright), upright.mode
+
+    def _avif_shown(self, picture: PIL.Image.Image, path: Path) -> PIL.Image.Image:
+        """Pillow applies no crop, and reads 8 bits."""
+        with path.open("rb") as file:
+            crops = [clean_aperture(box.content(file), picture.size) for box in picture_properties(file, b"clap")]
+            deep = any(box.content(file)[2] & 0x40 for box in picture_properties(file, b"av1C"))
+        self.notes = ["its depth is written as 8 bits"] * deep
+        for left, top, right, bottom in crops[:1]:
+            return picture.crop((left, top, picture.width - right, picture.height - bottom))
+        return picture
 
     def _deep_colour(self, picture: PIL.Image.Image, path: Path, position: int) -> Array:
         """Pillow keeps only 8 bits of colour, so OpenCV reads these. It turns a TIFF upright, but not a PNG."""
@@ -111,57 +145,90 @@ class ImageClip:
 
     def _save_options(self, picture: PIL.Image.Image, path: Path) -> dict[str, Any]:
         """What it takes to write the file back as it was encoded."""
-        options = {"loop": picture.info["loop"]} if "loop" in picture.info else {}
+        kept = {"JPEG": ("dpi",), "TIFF": ("dpi",), "BMP": ("dpi",), "HEIF": (*_HEIF_COLOUR, "pixel_aspect_ratio")}
+        options = {
+            key: picture.info[key] for key in kept.get(self._format, ("loop",)) if picture.info.get(key) is not None
+        }
+        if not all(0 < each < 1 << 16 for each in options.get("dpi", ())):
+            del options["dpi"]
         if isinstance(picture, JpegImagePlugin.JpegImageFile):
             sampling = JpegImagePlugin.get_sampling(picture)
-            return {"qtables": picture.quantization, "subsampling": sampling, "optimize": True}
+            return options | {"qtables": picture.quantization, "subsampling": sampling, "optimize": True}
         if self._format == "WEBP":
             lossless = b"VP8L" in path.read_bytes()
             return options | {"lossless": lossless, "exact": True, "quality": 50 if lossless else 92}
         if self._format == "TIFF":
             compression = picture.info.get("compression")
-            return {"compression": compression if compression in _LOSSLESS_TIFF else "tiff_adobe_deflate"}
+            return options | {"compression": compression if compression in _LOSSLESS_TIFF else "tiff_adobe_deflate"}
         extra: dict[str, dict[str, Any]] = {
             "PNG": {"compress_level": 3},
             "GIF": {"disposal": 2},
             "AVIF": {"quality": 88, "speed": 8},
-            "HEIF": {"quality": 70, "enc_params": {"preset": "faster"}},
+            "HEIF": {"quality": 70, "enc_params": {"preset": "faster"}, "bit_depth": picture.info.get("bit_depth")},
         }
         return options | extra.get(self._format, {})
 
     def write(self, path: Path, edits: Iterable[Edit]) -> None:
+        """Encoded in memory: some encoders write a file's name into it, or hide a full disk."""
         edited = [page.edited(edit) for page, edit in zip(self._pages, edits, strict=True)]
-        if any(page.mode == DEEP and page.samples.ndim == 3 for page in self._pages):
-            self._write_deep_colour(path, [samples for samples, _ in edited])
-            return
+        options = self._options | ({"icc_profile": profile} if (profile := self._pages[0].icc_profile) else {})
+        if any(page.mode == DEEP and (page.samples.ndim == 3 or self._format == "HEIF") for page in self._pages):
+            encoded = _deep_encoded([samples for samples, _ in edited], self._format, options)
+        else:
+            encoded = self._encoded(edited, options)
+        path.write_bytes(with_colour_tags(encoded, self._path.read_bytes(), self._format))
+
+    def _encoded(self, edited: list[tuple[Array, Array]], options: dict[str, Any]) -> bytes:
         pictures = [
             with_palette(samples, touched)
             if self._indexed and (len(edited) == 1 or self._format == "GIF")
             else as_picture(samples, page.mode)
             for page, (samples, touched) in zip(self._pages, edited, strict=True)
         ]
-        options = dict(self._options)
-        if self._pages[0].icc_profile:
-            options["icc_profile"] = self._pages[0].icc_profile
         if len(pictures) > 1:
             options |= {"save_all": True, "append_images": pictures[1:]}
         if self._pages[0].time_s is not None:
             options["duration"] = [page.duration_ms for page in self._pages]
-        encoded = io.BytesIO()  # some encoders write a file's name into it, or hide a full disk
+        encoded = io.BytesIO()
         pictures[0].save(encoded, self._format, **options)
-        path.write_bytes(encoded.getbuffer())
+        return encoded.getvalue()
 
-    def _write_deep_colour(self, path: Path, pages: list[Array]) -> None:
-        pages = [_swap_red_and_blue(samples) for samples in pages]
-        suffix, profile = f".{self._format.lower()}", self._pages[0].icc_profile
-        if profile and len(pages) == 1:
-            metadata = [np.frombuffer(profile, np.uint8)]
-            done, encoded = cv2.imencodeWithMetadata(suffix, pages[0], [cv2.IMAGE_METADATA_ICCP], metadata)
-        else:
-            done, encoded = cv2.imencodemulti(suffix, pages)
-        if not done:
-            raise MediaError("its 16-bit samples cannot be written")
-        path.write_bytes(encoded.tobytes())
+
+def _is_raw(picture: PIL.Image.Image) -> bool:
+    """Most RAW files are TIFFs that begin with a preview, which is all that Pillow would read."""
+    tags, names = getattr(picture, "tag_v2", {}), ExifTags.Base
+    is_canon = picture.format == "TIFF" and tags.offset == 16 and tags.get(names.Compression) == 6  # type: ignore[union-attr]
+    return is_canon or names.DNGVersion in tags or (names.SubIFDs in tags and tags.get(names.NewSubfileType, 0) & 1)
+
+
+def _page_sizes(picture: PIL.Image.Image, count: int) -> Iterator[int]:
+    for position in range(count) if count > 1 else ():
+        picture.seek(position)
+        yield picture.width * picture.height
+
+
+def _deep_encoded(pages: list[Array], kind: str, options: dict[str, Any]) -> bytes:
+    """Pillow writes no more than 8 bits of colour."""
+    if kind == "HEIF":
+        file, content = pillow_heif.HeifFile(), io.BytesIO()
+        for samples in pages:
+            mode = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}[np.atleast_3d(samples).shape[2]] + ";16" * (
+                samples.itemsize > 1
+            )
+            file.add_frombytes(mode, samples.shape[1::-1], samples.tobytes()).info.update(options)
+        file.save(content, **options)
+        return content.getvalue()
+    pages, suffix = [_swap_red_and_blue(samples) for samples in pages], f".{kind.lower()}"
+    across, down = map(round, options.get("dpi", (0, 0)))
+    flags = [cv2.IMWRITE_TIFF_RESUNIT, 2, cv2.IMWRITE_TIFF_XDPI, across, cv2.IMWRITE_TIFF_YDPI, down] if across else []
+    if "icc_profile" in options and len(pages) == 1:
+        metadata = [np.frombuffer(options["icc_profile"], np.uint8)]
+        done, encoded = cv2.imencodeWithMetadata(suffix, pages[0], [cv2.IMAGE_METADATA_ICCP], metadata, flags)
+    else:
+        done, encoded = cv2.imencodemulti(suffix, pages, flags)
+    if not done:
+        raise MediaError("its 16-bit samples cannot be written")
+    return encoded.tobytes()
 
 
 def _swap_red_and_blue(samples: Array) -> Array:

@@ -1,6 +1,6 @@
 """One picture of an image file, held in the file's own mode and depth so that untouched pixels stay exact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -12,6 +12,7 @@ from webui_anon.core.clip import Edit
 
 DEEP = "deep"
 """The mode of more than 8 bits a sample, with 1, 3 or 4 channels. Any other mode is Pillow's."""
+_FAINT_LEVELS, _MOST_DETAIL = 16, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Page:
 
     @cached_property
     def pixels(self) -> Image:
-        """Alpha is ignored, so a face under transparent pixels shows."""
+        """Alpha is ignored, so a face under transparent pixels shows. For one that alpha draws, see ``laid_on``."""
         if self.mode == DEEP:
             levels = np.nan_to_num(self.samples * np.float32(255 / self._white)).clip(0, 255).round().astype(np.uint8)
             return np.dstack([levels] * 3) if levels.ndim == 2 else np.ascontiguousarray(levels[..., :3])
@@ -42,6 +43,33 @@ class Page:
     @property
     def grey(self) -> Array:
         return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
+
+    @property
+    def _opaque(self) -> int:
+        return int(np.iinfo(self.samples.dtype).max)
+
+    @property
+    def alpha(self) -> Array | None:
+        """None unless something is transparent."""
+        has_alpha = self.mode in ("LA", "RGBA", DEEP) and self.samples.shape[2:] in ((2,), (4,))
+        return self.samples[..., -1] if has_alpha and self.samples[..., -1].min() < self._opaque else None
+
+    def laid_on(self, level: int) -> "Page":
+        """As a viewer shows it on a background of that grey level."""
+        if self.alpha is None:
+            return self
+        share = self.alpha[..., None] / np.float32(self._opaque)
+        samples = np.rint(self.samples * share + level * self._opaque / 255 * (1 - share)).astype(self.samples.dtype)
+        samples[..., -1] = self._opaque
+        return replace(self, samples=samples)
+
+    def _featureless(self, alpha: Array) -> Array:
+        """Transparency can draw a face too. An edge or a ramp stays, and where there was more, it turns opaque."""
+        levels = np.ascontiguousarray(alpha // (self._opaque // 255), np.uint8)
+        plain = cv2.medianBlur(levels, min(max(alpha.shape) // 4 * 2 + 1, 255))
+        if np.mean(cv2.absdiff(plain, levels) > _FAINT_LEVELS) > _MOST_DETAIL:
+            return np.full_like(alpha, self._opaque)
+        return plain.astype(alpha.dtype) * (self._opaque // 255)
 
     def set_aside(self) -> None:
         self.__dict__.pop("pixels", None)
@@ -54,7 +82,7 @@ class Page:
             where = mask.alpha > 0
             new = self._native(edit.canvas[mask.region])
             if self.mode in ("LA", "RGBA", DEEP) and new.ndim == 3 and samples.shape[2] in (2, 4):
-                new = np.dstack([new[..., : samples.shape[2] - 1], samples[mask.region][..., -1]])
+                new = np.dstack([new[..., : samples.shape[2] - 1], self._featureless(samples[mask.region][..., -1])])
             samples[mask.region][where] = new[where]
             touched[mask.region] |= where
         return samples, touched

@@ -1,84 +1,138 @@
-"""Read video through PyAV, one frame at a time, with the exact times at which frames are shown."""
+"""Read video through PyAV, one frame at a time, as a player shows it and with the exact times at which it does."""
 
+import io
 import math
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
-from webui_anon.core.clip import Edit
+from webui_anon.core.clip import CHANGED, Edit, Framing
 from webui_anon.core.errors import MediaError
-from webui_anon.media.encode import Layout, plane_arrays, write_video
+from webui_anon.media import layout as layouts
+from webui_anon.media.audio import audio_packets
+from webui_anon.media.canvas import Canvas
+from webui_anon.media.container import crop_of, decoder_of, kind_of, main_stream, opened, rate_of, real_streams
+from webui_anon.media.encode import encoder_for, write_video
+from webui_anon.media.inventory import take_inventory
+from webui_anon.media.samples import planes_of, turn_of
 from webui_anon.media.turn import Turn
-from webui_anon.media.yuv import Sampling, YuvFrame
+from webui_anon.media.yuv import YuvFrame
 from webui_anon.runtime.threads import POOL
 
 MAX_VIDEO_PIXELS = 8192 * 4608
 MAX_HOURS = 24
 _MOST_HELD_BYTES = 100 << 20  # a clip this short is decoded once, not once for each pass
-# Without these, a playlist named like a video would make FFmpeg open other files, or the network.
-SAFE = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,dv,mxf", "protocol_whitelist": "file"}
 _SEEK_EARLY = (0, 300)  # frames: in a file without an index, a seek lands after the keyframe that it needs
-_BT709, _FULL_RANGE, _LIMITED_RANGE = 1, 2, 1
-_BOTTOM_FIRST = (3, 5)  # FFmpeg's field orders BB and BT
-
-
-def _turn_of(frame: av.VideoFrame) -> Turn:
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return Turn()
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    swap = abs(b) > abs(a)
-    return Turn(swap, *(-1 if value < 0 else 1 for value in ((b, c) if swap else (d, a))))
+_PARTICULAR = ("asf", "vob", "flv", "mxf")  # muxers that refuse some sizes, rates or kinds of sound
 
 
 def _mark_of(frame: YuvFrame) -> tuple[int, int]:
     return frame.pts, zlib.crc32(frame.planes[0][::16, ::16].tobytes())
 
 
-class VideoClip:
-    """The main video stream of a file. Its rotation is applied to the pixels."""
+def _check_limits(size: tuple[int, int], seconds: float) -> None:
+    if math.prod(size) > MAX_VIDEO_PIXELS:
+        raise MediaError(f"{size[0]}x{size[1]} is larger than the limit, 8K")
+    if seconds > MAX_HOURS * 3600:
+        raise MediaError(f"it lasts {seconds / 3600:.0f} hours, which is longer than the limit of {MAX_HOURS}")
 
-    def __init__(self, path: Path, *, keep_audio: bool = False, crf: int = 18) -> None:
-        self._path, self._keep_audio, self._crf = path, keep_audio, crf
+
+def _first_frame(container: InputContainer, stream: av.VideoStream) -> av.VideoFrame:
+    decoder = decoder_of(stream)
+    for packet in container.demux(stream):
+        with suppress(av.InvalidDataError):
+            for frame in decoder.decode(packet):
+                return frame
+    raise MediaError("damaged or cut short: it holds no frame that can be decoded")
+
+
+class VideoClip:
+    """The main video stream of a file. Its rotation and crop are applied to the pixels."""
+
+    transparent = False
+
+    def __init__(self, path: Path, *, keep_audio: bool = False, crf: int = 18, accept_damaged: bool = False) -> None:
+        self._path, self._keep_audio, self._crf, self._accept_damaged = path, keep_audio, crf, accept_damaged
         self._held: list[YuvFrame] = []
         self._marks: list[tuple[int, int]] = []
-        """What each frame that has been read so far is known by, after a seek."""
-        with self._opened() as container:
-            stream = _main_stream(container)
-            if stream.width * stream.height > MAX_VIDEO_PIXELS:
-                raise MediaError(f"{stream.width}x{stream.height} is larger than the limit, 8K")
-            _check_whole(container, stream, path)
-            first = next(container.decode(stream), None)
-            if first is None:
-                raise MediaError("holds no frame that can be decoded")
-            self._turn = _turn_of(first)
-            self._coded_size = first.width, first.height
-            self.layout = _layout(container, stream, first, self._turn, path.suffix.lower())
-            seconds = container.duration / av.time_base if container.duration else 0
-            if seconds > MAX_HOURS * 3600:
-                raise MediaError(f"it lasts {seconds / 3600:.0f} hours, which is longer than the limit of {MAX_HOURS}")
-            self.frame_count = round(seconds * self.layout.rate) or None
-            audio = "audio kept: voices identify people" if keep_audio else "audio dropped (--audio keep copies it)"
-            self.notes = (audio,) if container.streams.audio else ()
+        """What each frame that has been read so far is known by, in a later pass or after a seek."""
+        with opened(path) as container:
+            stream = main_stream(container)
+            _check_limits((stream.width, stream.height), float(stream.frames / rate_of(stream)) / 2)
+            self._first = _first_frame(container, stream)
+            self._inventory = found = take_inventory(path, self._first)
+            self._own_muxer = layouts.muxer_for(kind_of(container), path.suffix.lower())
+            # PyAV can put a pixel aspect only into the codec, and VP9 and FFV1 have no place for it that readers heed.
+            square = self._own_muxer == "webm" or layouts.needs_ffv1(self._first, self._own_muxer, found.peak)
+            self._canvas = Canvas(found.aspects, crop_of(path, container, stream), square)
+            _check_limits(self._canvas.shown_size, found.clock.seconds)
+            self._layout = self._layout_for(stream)
+            self._has_audio, self._streams = bool(container.streams.audio), len(real_streams(container))
+        self.frame_count, self._damage = found.count, found.damage
+        if self._damage and not accept_damaged:  # refuse it before any work
+            deque(self._decoded(None), 0)
 
-    @contextmanager
-    def _opened(self) -> Iterator[InputContainer]:
-        try:
-            with av.open(f"file:{self._path}", container_options=SAFE, metadata_errors="ignore") as container:
-                yield container
-        except av.FFmpegError as error:
-            raise MediaError(f"damaged, cut short, or not a picture or video ({error.strerror})") from error
+    def _layout_for(self, stream: av.VideoStream) -> layouts.Layout:
+        first, canvas, muxer = self._first, self._canvas, self._own_muxer or "matroska"
+        sampling = layouts.sampling_for(first, canvas, muxer, self._inventory.peak)
+        flipped = (turn_of(first) or Turn()).rows < 0
+        swapped = flipped != bool((canvas.crop.bottom if flipped else canvas.crop.top) % 2)
+        return layouts.Layout(
+            muxer=muxer,
+            suffix=self._path.suffix.lower(),
+            codec=stream.codec_context.codec.canonical_name,
+            size=canvas.size,
+            sampling=sampling,
+            time_base=self._inventory.clock.time_base,
+            rate=rate_of(stream),
+            pixel_aspect=canvas.aspect,
+            field_order=("tff" if layouts.is_top_first(first) != swapped else "bff") if sampling.interlaced else None,
+            colour_tags=(sampling.matrix_code, first.color_primaries, first.color_trc),
+            colour_range=layouts.colour_range_for(first, sampling),
+            hdr10=layouts.hdr10_of(first),
+        )
+
+    @cached_property
+    def layout(self) -> layouts.Layout:
+        """In the input's container if a trial of one frame shows that it can be written, and else in Matroska."""
+        if self._layout.muxer in _PARTICULAR or self._layout.sampling.bits == 16:
+            try:
+                self._write(io.BytesIO(), map(Edit, islice(self._frames(), 1)), self._layout)
+            except MediaError:
+                return replace(self._layout, muxer="matroska")
+        return self._layout
+
+    @property
+    def added_suffix(self) -> str:
+        return "" if self.layout.muxer == self._own_muxer else ".mkv"
+
+    @property
+    def framing(self) -> Framing:
+        return self._canvas.framing
+
+    @property
+    def notes(self) -> list[str]:
+        found, keep = self._inventory, self._keep_audio
+        own = {
+            "audio kept: voices identify people" if keep else "audio dropped (--audio keep copies it)": self._has_audio,
+            f"only the first of {self._streams} video tracks is written": self._streams > 1,
+            "its kind of file cannot be written, so the output is Matroska (.mkv)": bool(self.added_suffix),
+            "the aspect of its pixels changes, and the first is kept throughout": found.aspect_changes,
+            "what was transparent is black": found.transparent,
+        }
+        losses = layouts.losses(self._first, self.layout, encoder_for(self.layout, self._crf)[0])
+        others = *self._canvas.notes, *found.clock.notes, *self._damage.notes, *losses
+        return [*(note for note, holds in own.items() if holds), *others]
 
     def frames(self, start: int = 0) -> Iterator[YuvFrame]:
         if self._held:
@@ -87,11 +141,12 @@ class VideoClip:
 
     def _from_the_start(self) -> Iterator[YuvFrame]:
         held: list[YuvFrame] = []
-        seems_short = (self.frame_count or math.inf) * math.prod(self._coded_size) * 1.5 < _MOST_HELD_BYTES
-        room = _MOST_HELD_BYTES * seems_short
+        room = _MOST_HELD_BYTES * (self.frame_count * math.prod(self._canvas.size) * 1.5 < _MOST_HELD_BYTES)
         for frame in self._frames():
             if frame.index == len(self._marks):
                 self._marks.append(_mark_of(frame))
+            elif self._marks[frame.index] != _mark_of(frame) and not self._damage:  # which decodes differently
+                raise MediaError(CHANGED)
             room -= sum(plane.nbytes for plane in frame.planes)
             if room > 0:
                 held.append(frame)
@@ -116,116 +171,55 @@ class VideoClip:
         yield from islice(self._frames(), start, None)
 
     def _frames(self, seek_to: int | None = None) -> Iterator[YuvFrame]:
-        layout, convert = self.layout, VideoReformatter()
-        sampling = layout.sampling
-        usual = max(round(1 / (layout.rate * layout.time_base)), 1)
+        canvas, clock, sampling, converter = (
+            self._canvas,
+            self._inventory.clock,
+            self._layout.sampling,
+            VideoReformatter(),
+        )
+        turn, turns = next(iter(canvas.aspects)).turn, len({shape.turn for shape in canvas.aspects})
         last_pts: int | None = None
         for index, (decoded, given) in enumerate(self._decoded(seek_to)):
-            pts = given if given is not None else 0 if last_pts is None else last_pts + usual
+            pts = given if given is not None else 0 if last_pts is None else last_pts + clock.step
             last_pts = pts = pts if last_pts is None else max(pts, last_pts + 1)  # no container takes a repeat
-            frame = decoded
-            name = frame.format.name.replace("yuvj", "yuv")
-            if name != sampling.pixel_format or (frame.width, frame.height) != self._coded_size:
-                levels = _FULL_RANGE if sampling.full_range else _LIMITED_RANGE
-                frame = convert.reformat(
-                    frame,
-                    *self._coded_size,
-                    sampling.pixel_format,
-                    dst_colorspace=_BT709 if frame.format.is_rgb else None,
-                    src_color_range=_FULL_RANGE if frame.format.is_rgb else levels,
-                    dst_color_range=levels,
-                )
-            planes = [self._turn(plane) for plane in plane_arrays(frame, sampling)]
-            yield YuvFrame(index, float(pts * layout.time_base), pts, decoded.duration or usual, planes, sampling)
+            turn = (turns > 1 and turn_of(decoded)) or turn
+            planes = canvas.fitted(planes_of(decoded, sampling, converter), turn, sampling.chroma_step, sampling.black)
+            time_s, duration = float(pts * clock.time_base), decoded.duration or clock.step
+            yield YuvFrame(index, time_s, pts, duration, planes, sampling, canvas.shown_size)
 
     def _decoded(self, seek_to: int | None) -> Iterator[tuple[av.VideoFrame, int | None]]:
-        with self._opened() as container:
-            stream = _main_stream(container)
-            stream.codec_context.thread_count, stream.thread_type = min(POOL.size, 4), "AUTO"
+        """Each frame and its time. A pass from start to end also counts the damage, and may refuse the file."""
+        clock, undecodable, concealed, position = self._inventory.clock, 0, 0, 0
+        with opened(self._path) as container:
+            stream = main_stream(container)
+            decoder = decoder_of(stream)
+            # Threads fill in damage differently each time.
+            decoder.thread_count, decoder.thread_type = 1 if self._damage else min(POOL.size, 4), "AUTO"
             if seek_to is not None:
-                container.seek(seek_to, stream=stream)
+                container.seek(seek_to - clock.offsets[0], stream=stream)
             # An AVI stores no times, only a slot per frame, and FFmpeg's guesses at them wander with B-frames.
             slots: deque[int | None] = deque()
-            avi, count, end = container.format.name == "avi", 0, 0
             for packet in container.demux(stream):
-                end = max(end, (packet.dts or 0) + (packet.duration or 1))
-                if avi and packet.size:
-                    slots.append(packet.dts)
-                for frame in packet.decode():
-                    if frame.is_corrupt:
-                        raise MediaError(f"damaged or cut short at frame {count}")
-                    count += 1
+                clock.set(packet, position := packet.pos or position)
+                slots += [packet.dts] * (kind_of(container) == "avi" and packet.size > 0)
+                try:
+                    frames = decoder.decode(packet)
+                except av.FFmpegError:
+                    frames, undecodable = [], undecodable + 1
+                    if slots:
+                        slots.pop()
+                for frame in frames:
+                    concealed += frame.is_corrupt
                     yield frame, slots.popleft() if slots else frame.best_effort_timestamp
-            if avi and end < stream.frames - 2:  # its index is at the end, and gone
-                raise MediaError(f"cut short: it holds {end} of its {stream.frames} frames")
+        if seek_to is None:
+            self._damage = replace(self._damage, undecodable=undecodable, concealed=concealed)
+            if not self._accept_damaged:
+                self._damage.refuse_loss()
 
     def write(self, path: Path, edits: Iterable[Edit]) -> None:
-        with self._opened() as source:
-            write_video(path, edits, self.layout, self._crf, source if self._keep_audio else None)
+        self._write(f"file:{path}", edits, self.layout)
 
-
-def _main_stream(container: InputContainer) -> av.VideoStream:
-    """The first real one: not a cover picture, nor a phone's extra track of a few stills."""
-    streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-    if not streams:
-        raise MediaError("holds no video")
-    most = max(stream.frames for stream in streams)
-    stream = next(stream for stream in streams if 2 * stream.frames >= most)
-    if stream.codec_context is None:
-        raise MediaError("its video codec cannot be decoded")
-    return stream
-
-
-def _check_whole(container: InputContainer, stream: av.VideoStream, path: Path) -> None:
-    """Refuse at once what the file's own structure shows to be cut short."""
-    entries, size = stream.index_entries, path.stat().st_size
-    if container.format.name.startswith("matroska") and _matroska_length(path) > size:
-        raise MediaError(f"cut short: it has {size} of its {_matroska_length(path)} bytes")
-    if len(entries) and entries[len(entries) - 1].pos + entries[len(entries) - 1].size > size:
-        raise MediaError("cut short: its index lists frames beyond the end of the file")
-    if container.format.name == "mpegts" and all(size % packet for packet in (188, 192, 204)):
-        raise MediaError("cut short: it ends in the middle of a packet")
-
-
-def _matroska_length(path: Path) -> int:
-    """The size that a Matroska file gives for itself; 0 for one recorded as a stream, which gives none."""
-    with path.open("rb") as file:
-        _, _, after = (head := file.read(256)).partition(b"\x18\x53\x80\x67")  # the Segment element
-    width = 9 - after[0].bit_length() if after else 0
-    unknown = (1 << 7 * width) - 1
-    length = int.from_bytes(after[:width]) & unknown
-    return 0 if length == unknown else len(head) - len(after) + width + length
-
-
-def _layout(container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, turn: Turn, suffix: str) -> Layout:
-    width, height = (first.height, first.width) if turn.swap else (first.width, first.height)
-    interlaced = first.interlaced_frame and not turn.swap
-    rgb = first.format.is_rgb
-    sampling = Sampling(
-        bits=10 if first.format.components[0].bits > 8 else 8,
-        chroma_step=1 if width % 2 or height % (4 if interlaced else 2) else 2,  # H.264 cannot halve an odd side
-        matrix_code=_BT709 if rgb else first.colorspace,
-        full_range=not rgb and (first.color_range == _FULL_RANGE or first.format.name.startswith("yuvj")),
-        interlaced=interlaced,
-    )
-    aspect = stream.sample_aspect_ratio or None
-    bottom_first = (stream.codec_context.field_order in _BOTTOM_FIRST) != (turn.rows < 0)
-    return Layout(
-        demuxer=container.format.name,
-        suffix=suffix,
-        codec=stream.codec_context.codec.canonical_name,
-        size=(width, height),
-        sampling=sampling,
-        time_base=stream.time_base or Fraction(1, 90000),
-        rate=_rate(stream),
-        pixel_aspect=1 / aspect if aspect and turn.swap else aspect,
-        field_order=("bff" if bottom_first else "tff") if interlaced else None,
-        colour_tags=(sampling.matrix_code, first.color_primaries, first.color_trc),
-        colour_range=_LIMITED_RANGE if rgb else _FULL_RANGE if sampling.full_range else first.color_range,
-    )
-
-
-def _rate(stream: av.VideoStream) -> Fraction:
-    """Only a hint for encoders and players: each frame carries its own time."""
-    rates = [rate for rate in (stream.average_rate, stream.guessed_rate) if rate]
-    return min(rates, default=Fraction(25)).limit_denominator(1001)
+    def _write(self, target: str | BinaryIO, edits: Iterable[Edit], layout: layouts.Layout) -> None:
+        with opened(self._path) as source:
+            sound = partial(audio_packets, source, clock=self._inventory.clock) if self._keep_audio else None
+            write_video(target, edits, layout, self._crf, sound)

@@ -8,6 +8,8 @@ import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.clip import Edit
+from webui_anon.core.geometry import resize
+from webui_anon.core.mask import Mask
 
 _RED_AND_BLUE_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
 """By H.273 matrix code: BT.709 and BT.2020. Any other is read as BT.601, as FFmpeg does."""
@@ -16,15 +18,27 @@ _RED_AND_BLUE_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0
 @dataclass(frozen=True)
 class Sampling:
     bits: int
+    """8, 10 or 16."""
+    white_bits: int
+    """How many of those are in use."""
     chroma_step: int
-    """2 for 4:2:0, 1 for 4:4:4."""
+    """2 for 4:2:0, 1 for 4:4:4, and 0 for grey."""
     matrix_code: int
     full_range: bool
     interlaced: bool
 
     @property
     def pixel_format(self) -> str:
-        return f"yuv{420 if self.chroma_step == 2 else 444}p{'10le' if self.bits == 10 else ''}"
+        return ("gray", "yuv444p", "yuv420p")[self.chroma_step] + (f"{self.bits}le" if self.bits > 8 else "")
+
+    @property
+    def gain(self) -> int:
+        """Stored levels to one of 8 bits."""
+        return 1 << self.white_bits - 8
+
+    @property
+    def black(self) -> tuple[int, int, int]:
+        return 0 if self.full_range else 16 * self.gain, 1 << self.bits - 1, 1 << self.bits - 1
 
     @cached_property
     def from_rgb(self) -> Array:
@@ -47,34 +61,50 @@ class YuvFrame:
     pts: int
     duration: int
     planes: list[Array]
-    """Upright Y, U and V. They may be the decoder's own memory."""
+    """Upright Y, U and V, or Y alone. They may be the decoder's own memory."""
     sampling: Sampling
+    shown_size: tuple[int, int]
+    """With square pixels, which is how faces are sought and drawn."""
     _pixels: Image | None = field(default=None, init=False)
 
-    def _eight_bits(self, plane: Array) -> Array:
-        return plane if self.sampling.bits == 8 else cv2.convertScaleAbs(plane, alpha=0.25)
+    def _eight_bits(self, index: int) -> Array:
+        sampling, plane = self.sampling, self.planes[index]
+        shift = 128 - sampling.black[index] / sampling.gain if index else 0
+        return plane if sampling.bits == 8 else cv2.convertScaleAbs(plane, alpha=1 / sampling.gain, beta=shift)
 
     @property
     def grey(self) -> Array:
         """Of interlaced video, both fields blended: combing hides a moving face, and both need their cover."""
-        luma = self._eight_bits(self.planes[0])
-        return cv2.GaussianBlur(luma, (1, 3), 0) if self.sampling.interlaced else luma
+        luma = self._eight_bits(0)
+        return resize(cv2.GaussianBlur(luma, (1, 3), 0) if self.sampling.interlaced else luma, self.shown_size)
 
     @property
     def pixels(self) -> Image:
         # Not a cached_property: before Python 3.12 that holds one lock for all frames.
         if (pixels := self._pixels) is None:
             luma = self.grey
-            chroma = [cv2.resize(self._eight_bits(plane), luma.shape[::-1]) for plane in self.planes[1:]]
-            pixels = self._pixels = cv2.transform(cv2.merge([luma, *chroma]), self.sampling.to_rgb)
+            chroma = [cv2.resize(self._eight_bits(index), self.shown_size) for index in range(1, len(self.planes))]
+            yuv = cv2.merge([luma, *(chroma or [np.full_like(luma, 128)] * 2)])
+            pixels = self._pixels = cv2.transform(yuv, self.sampling.to_rgb)
         return pixels
 
     def set_aside(self) -> None:
         self._pixels = None
 
+    def _unstretched(self, edit: Edit) -> Edit:
+        """In the pixels of the planes. Masks grow by the pixel over which scaling smears their edge."""
+        shape = self.planes[0].shape
+        if edit.canvas is None or shape[::-1] == self.shown_size:
+            return edit
+        scale = np.divide(shape[::-1], self.shown_size)
+        masks = [Mask(mask.polygon * scale, mask.feather_px + 1, shape) for mask in edit.masks]
+        canvas = cv2.resize(edit.canvas, shape[::-1], interpolation=cv2.INTER_AREA)
+        return Edit(self, canvas, [mask for mask in masks if not mask.is_empty])
+
     def apply(self, edit: Edit, planes: list[Array]) -> None:
         """Put an edit's masked pixels into a copy of this frame's planes."""
-        step, gain = self.sampling.chroma_step, 1 << (self.sampling.bits - 8)
+        edit, step, gain = self._unstretched(edit), self.sampling.chroma_step or 1, self.sampling.gain
+        from_rgb = np.column_stack([self.sampling.from_rgb[:, :3] * gain, self.sampling.black])
         for mask in edit.masks:
             assert edit.canvas is not None
             rows, columns = (
@@ -84,10 +114,10 @@ class YuvFrame:
             top, left = mask.region[0].start - rows.start, mask.region[1].start - columns.start
             touched[top : top + mask.size[1], left : left + mask.size[0]] = (mask.alpha > 0) * np.uint8(255)
             colours = edit.canvas[rows, columns].astype(planes[0].dtype, copy=False)
-            for index, new in enumerate(cv2.split(cv2.transform(colours, self.sampling.from_rgb * gain))):
+            for index, new in enumerate(cv2.split(cv2.transform(colours, from_rgb))[: len(planes)]):
                 by = step if index else 1
                 target = planes[index][rows.start // by : rows.stop // by, columns.start // by : columns.stop // by]
                 values, where = (
                     cv2.resize(a, target.shape[::-1], interpolation=cv2.INTER_AREA) for a in (new, touched)
                 )
-                np.copyto(target, values.clip(0, 256 * gain - 1), where=where > 0)
+                np.copyto(target, values.clip(0, (1 << self.sampling.bits) - 1), where=where > 0)

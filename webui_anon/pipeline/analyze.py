@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.clip import Footage
+from webui_anon.core.clip import AS_STORED, Footage, Framing
 from webui_anon.core.errors import MediaError
 from webui_anon.core.faces import Face
 from webui_anon.detect.search import Found
@@ -41,6 +41,7 @@ class Analysis:
     rejected: list[Rejection] = field(default_factory=list)
     redraws: dict[int, int] = field(default_factory=dict)
     """By person: how often an edit asked for another surrogate."""
+    framing: Framing = AS_STORED
 
     @property
     def faces(self) -> list[Face]:

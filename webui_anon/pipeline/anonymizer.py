@@ -8,7 +8,7 @@ import secrets
 import shutil
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 
 from webui_anon.core.arrays import Image
-from webui_anon.core.errors import ConfigError, MediaError, NoFaceError
-from webui_anon.media.files import MEDIA_SUFFIXES, open_clip
+from webui_anon.core.errors import ConfigError, MediaError, NoFaceError, cannot_write
+from webui_anon.media.files import open_clip
 from webui_anon.media.memory import ArrayClip
 from webui_anon.methods.chriskos.mean_face import MeanFace
 from webui_anon.methods.inpaint.payload import Recipe, load_recipe
@@ -28,7 +28,7 @@ from webui_anon.pipeline.analyze import Analysis
 from webui_anon.pipeline.clips import ClipJob, Context, planned_requests
 from webui_anon.pipeline.edit_store import EditStore
 from webui_anon.pipeline.errand import Errand, Presence, inpainter_for
-from webui_anon.pipeline.files import FileRunner, remove_emptied_folders
+from webui_anon.pipeline.files import FileRunner
 from webui_anon.pipeline.inputs import Input, list_inputs
 from webui_anon.pipeline.mean_faces import mean_face_for
 from webui_anon.pipeline.models import Models
@@ -36,6 +36,13 @@ from webui_anon.pipeline.results import FileResult, ImageResult, Progress, RunRe
 from webui_anon.pipeline.resume import Basis
 from webui_anon.pipeline.roles import seed_for
 from webui_anon.pipeline.scene import Kit
+from webui_anon.pipeline.sharing import (
+    checked_output,
+    give_neutral_names,
+    level_times,
+    refuse_real_names,
+    remove_emptied_folders,
+)
 from webui_anon.pipeline.subjects import Subject, find_subject, folder_of
 from webui_anon.pipeline.workfolder import WorkFolder, work_folder_of
 from webui_anon.runtime.atomic import remove_partial_files
@@ -50,6 +57,10 @@ log = logging.getLogger(__name__)
 
 _REAL_UPLOADS = "Real faces are uploaded to the WebUI (--init original)."
 _THESIS_WARNING = " The thesis profile hides identity poorly: in the thesis, 90% of results still matched the original."
+_SEEDED = (
+    "--seed gives away how the faces were drawn: whoever guesses it and has a person's photo can draw that surrogate "
+    "again, and so confirm who is shown. Leave it out for files that you share."
+)
 PathLike = str | os.PathLike[str]
 _FILES_AHEAD = 256  # so that one long video does not leave the other threads without work
 _FILES_PER_WORKER = 24
@@ -112,19 +123,24 @@ class Anonymizer:
     ) -> RunResult:
         """Anonymize files or folders into ``output``. A file that fails is in the result, and raises nothing."""
         sources = [Path(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
-        target = _checked_output(Path(output), sources)
+        target = checked_output(Path(output), sources)
         private = WorkFolder(work_folder_of(target))
         inputs = list_inputs(sources, [target, private.path])
         work = WorkFolder(private.path / "dry-run") if self.settings.dry_run else private
         todo = [each for each in inputs if not each.skipped_because]
         skipped = [FileResult(each.name, "skipped", each.skipped_because) for each in inputs if each.skipped_because]
         stopped = threading.Event()
+        if self.settings.rename is None and not self.settings.dry_run:
+            refuse_real_names(Path(output), private.results())
 
         def report(progress: Progress) -> None:
             if stopped.is_set():
                 raise CancelledError
+            presence()
             on_progress(progress)
 
+        if self.settings.seed is not None and self._analyses is None:  # a sweep's outputs are not for release anyway
+            log.warning(_SEEDED)
         if self.settings.init == "original":
             log.warning(_REAL_UPLOADS + (_THESIS_WARNING if self.settings.profile == "thesis" else ""))
         recipe, workers = self._recipe(), self._workers(todo)
@@ -150,25 +166,38 @@ class Anonymizer:
                 run = work.store_run(description)
                 naming_secret = private.secret() if self.settings.rename else None  # never a seed, which can be guessed
             except OSError as error:
-                raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
+                raise cannot_write(private.path, error) from error
             if self.settings.identity == "per-folder":
                 context = replace(context, subjects=self._subjects(todo, private, context))
             basis = Basis.of(self.settings, recipe, secret, mean_face, description)
-            runner = FileRunner(context, target, work, run, basis, naming_secret, edits)
+            runner = FileRunner(context, target, work, run, basis, naming_secret, edits, presence.confirm)
             job = Job(runner, Errand.of(runner, recipe, mean_face, presence), runner.lost, _FILES_AHEAD)
-            earlier, placed = work.results(), [replace(each, path=each.path.absolute()) for each in todo]
+            earlier, results = work.results(), dict[str, FileResult]()
+            # By output name, so that the order in which files are made tells no more than their names.
+            placed = [replace(each, path=each.path.absolute()) for each in sorted(todo, key=runner.name_for)]
             try:
                 with closing(executor.map(job, placed)) as done:
-                    results = {result.file: result for result in counted(done, len(todo), on_progress)}
+                    for result in counted(done, len(todo), on_progress):
+                        results[result.file] = result
+                if naming_secret and not self.settings.dry_run:
+                    give_neutral_names(target, work, naming_secret)
             finally:
                 stopped.set()
-                presence.withdraw()
+                presence.end()
                 if not isinstance(executor, Threads):  # what killed workers left
                     remove_partial_files(target)
-                work.compile(run, skipped)
+                work.compile(run, [*skipped, *_unstored(results.values(), work)])
+            now = work.results()
             if not self.settings.dry_run:
                 remove_emptied_folders(target, earlier)
-        return RunResult(target, work.path, [results[each.name] for each in todo] + skipped)
+                if naming_secret and (now != earlier or not all(file.resumed for file in results.values())):
+                    level_times(target, now)
+            others = [file for file in now if file.output and (target / file.output).exists()]
+            without_input = [
+                file for file in others if file.file not in results and not os.path.exists(str(file.source))
+            ]
+            outdated = [file for file in work.made_by_other_code() if file.output]
+        return RunResult(target, work.path, [results[each.name] for each in todo] + skipped, without_input, outdated)
 
     def _workers(self, files: list[Input]) -> int:
         """Threads share one interpreter, and so never fill many cores; but a process takes half a second to start."""
@@ -239,15 +268,10 @@ class Anonymizer:
         return {"settings": self.settings.public(), "payload": recipe, "selected_by": selected_by}
 
 
-def _checked_output(output: Path, sources: list[Path]) -> Path:
-    target = output.resolve()
-    if not target.is_dir() and (target.exists() or target.suffix.lower() in MEDIA_SUFFIXES):
-        raise ConfigError(f"The output must be a folder, and {output} names a file.")
-    for source in sources:
-        for path in (source.resolve(), Path(os.path.abspath(source))):  # what it points to, and a link itself
-            if source.exists() and (path.is_relative_to(target) or path.is_relative_to(work_folder_of(target))):
-                raise ConfigError(f"The input {source} is in the output folder, which must hold no original.")
-    return target
+def _unstored(results: Iterable[FileResult], work: WorkFolder) -> list[FileResult]:
+    """The failures that left no record, or left the one before."""
+    failed = (file for file in results if file.status == "failed")
+    return [file for file in failed if not (earlier := work.earlier(file.file)) or earlier[0].reason != file.reason]
 
 
 def anonymize(source: PathLike | Sequence[PathLike], output: PathLike, settings: Settings | None = None) -> RunResult:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from webui_anon.core.clip import Edit, Footage, Frame
+from webui_anon.core.clip import CHANGED, Edit, Footage, Frame
 from webui_anon.core.errors import MediaError
 from webui_anon.methods.inpaint.protocol import Inpainter
 from webui_anon.pipeline.analyze import Analysis, analyze, whole_frames
@@ -64,7 +64,8 @@ class ClipJob:
             self._report(stage, total, frame.index)
             yield frame
 
-    def analyze(self) -> Analysis:
+    def analyze(self, confirm_input: Callable[[], None] = lambda: None) -> Analysis:
+        """``confirm_input`` raises if what was read is not what an analysis would be kept for."""
         context = self.context
         known = {} if context.analyses is None else context.analyses
         analysis = known.get(self.path) or (self.kept.analysis() if self.kept else None)
@@ -72,6 +73,7 @@ class ClipJob:
             on_frame = partial(self._report, "finding faces", self.clip.frame_count)
             whole = context.settings.whole_image
             analysis = whole_frames(self.clip, on_frame) if whole else analyze(self.clip, context.models, on_frame)
+            confirm_input()
             if self.kept and analysis.times_s:
                 self.kept.store_analysis(analysis)
         known[self.path] = analysis
@@ -94,7 +96,7 @@ class ClipJob:
 
         def painted(frame: Frame) -> Painted:
             if frame.index >= count:
-                raise MediaError("the file changed while it was being read")
+                raise MediaError(CHANGED)
             return painter(frame, analysis.frames[frame.index])
 
         done = 0
@@ -106,7 +108,7 @@ class ClipJob:
             done += 1
             yield edit
         if done != count:
-            raise MediaError("the file changed while it was being read")
+            raise MediaError(CHANGED)
 
     def _announce(self, analysis: Analysis) -> None:
         people, planned = analysis.meshed_by_person(), planned_requests(analysis, self.context.settings)

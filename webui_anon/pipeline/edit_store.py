@@ -1,13 +1,14 @@
 """The edits in force for an output folder. They only add up, until they are cleared."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from webui_anon.core.errors import ConfigError
-from webui_anon.pipeline.edited import analysis_name, check, stale
+from webui_anon.pipeline.edited import analysis_name, check, same_input, stale
 from webui_anon.pipeline.inputs import Input
+from webui_anon.pipeline.results import FileResult
 from webui_anon.pipeline.resume import digest
 from webui_anon.pipeline.workfolder import FORMAT_VERSION, WorkFolder, sha256_of
 from webui_anon.runtime.atomic import write_text
@@ -42,9 +43,21 @@ class EditStore:
             entries += self._bound(given, sources[name], bindings).entries()
         edits = Edits.of(entries)
         if not settings.dry_run:
-            stored = {"format_version": FORMAT_VERSION, "edits": edits.model_dump(), "bindings": bindings}
-            write_text(self.work.path / "edits-in-force.json", json.dumps(stored, indent=1))
+            self._store(edits, bindings)
         return edits
+
+    def _store(self, edits: Edits, bindings: dict[str, str]) -> None:
+        stored = {"format_version": FORMAT_VERSION, "edits": edits.model_dump(), "bindings": bindings}
+        write_text(self.work.path / "edits-in-force.json", json.dumps(stored, indent=1))
+
+    def forget(self, files: Mapping[str, FileResult]) -> None:
+        stored, contents = self._stored(), [file.input_sha256 for file in files.values()]
+        edits = Edits.of([(kind, entry) for kind, entry in self.in_force().entries() if entry.file not in files])
+        bindings = {
+            key: own for key, own in stored["bindings"].items() if not any(same_input(own, each) for each in contents)
+        }
+        if stored["edits"]:
+            self._store(edits, bindings)
 
     def _bound(self, given: Edits, source: Input, bindings: dict[str, str]) -> Edits:
         earlier = self.work.earlier(source.name)

@@ -6,8 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from webui_anon.core.arrays import Array
+from webui_anon.core.clip import Framing
 from webui_anon.core.errors import ConfigError
 from webui_anon.core.faces import Face, Fate
+from webui_anon.core.geometry import bounds, extent
 from webui_anon.pipeline.analyze import Analysis
 from webui_anon.pipeline.edit_tracks import Resolver
 from webui_anon.pipeline.results import FileResult
@@ -16,17 +19,27 @@ from webui_anon.pipeline.workfolder import Place
 from webui_anon.settings.edits import Cover, Edits, Entry
 
 _INPUT_PART = 12
+_IN_OUTPUT_PIXELS = "-2"
+"""Ends the name of an analysis since format 2. Before, boxes counted in the whole stored frame: see ``Framing``."""
 
 
 def analysis_name(input_sha256: str, analysis: Analysis | None = None) -> str:
     """The input's content, then where each of its tracks is."""
     places = analysis and [(face.frame, face.track, face.box.round().tolist()) for face in analysis.faces]
-    return f"{input_sha256[:_INPUT_PART]}-{digest(places)[:12]}"
+    return f"{input_sha256[:_INPUT_PART]}-{digest(places)[:12]}{_IN_OUTPUT_PIXELS}"
+
+
+def same_input(analysis: str | None, other: str | None) -> bool:
+    return bool(analysis and other and analysis[:_INPUT_PART] == other[:_INPUT_PART])
 
 
 def is_for_input(entry: Entry, analysis: str | None) -> bool:
     """An edit holds for as long as its input is the same."""
-    return bool(entry.analysis and analysis and entry.analysis[:_INPUT_PART] == analysis[:_INPUT_PART])
+    return same_input(entry.analysis, analysis)
+
+
+def _counts_in_output(analysis: str | None) -> bool:
+    return str(analysis).endswith(_IN_OUTPUT_PIXELS)
 
 
 def stale(kind: str, entry: Entry) -> ConfigError:
@@ -47,8 +60,16 @@ def check(edits: Edits, file: FileResult, tracks: Collection[int]) -> None:
         if isinstance(entry, Cover):
             if entry.frames and entry.frames[0] >= file.frames:
                 raise ConfigError(f"{what} starts at frame {entry.frames[0]}, but the last is {file.frames - 1}.")
-            if min(entry.box[2:]) <= 0 or entry.box[0] >= file.size[0] or entry.box[1] >= file.size[1]:
+            outside = min(entry.box[2:]) <= 0 or entry.box[0] >= file.size[0] or entry.box[1] >= file.size[1]
+            if outside and _counts_in_output(entry.analysis) == _counts_in_output(file.analysis):
                 raise ConfigError(f"{what} has a box outside the picture, which is {file.size[0]}x{file.size[1]}.")
+
+
+def _in_output(cover: Cover, framing: Framing) -> Array:
+    """A cover of format 1 holds wherever its part of a frame now lies."""
+    if _counts_in_output(cover.analysis) or not framing.placements:
+        return np.array(cover.box)
+    return bounds(np.vstack([np.reshape(cover.box, (2, 2)) * each[:2] + each[2:] for each in framing.placements]))
 
 
 def edited(
@@ -57,7 +78,13 @@ def edited(
     """``name`` is the analysis's own. Also returns what the user must hear of edits made for an earlier one."""
     if not any(edits.entries()):
         return analysis, ()
-    resolver = Resolver(analysis, name, edits, places_in)
+    framing = analysis.framing
+
+    def shown_places(earlier: str) -> list[Place]:
+        places = places_in(earlier) if _counts_in_output(earlier) or not framing.placements else None
+        return [(frame, track, framing.shown(box).tolist()) for frame, track, box in places or ()]
+
+    resolver = Resolver(analysis, name, edits, shown_places)
     person_of = {face.track: face.person for face in analysis.faces}
     embeddings = dict(analysis.embeddings)
     for same in edits.same:
@@ -76,8 +103,8 @@ def edited(
         for faces in analysis.frames
     ]
     for number, cover in enumerate(edits.cover, 1):
-        box = np.clip(np.array(cover.box), 0, np.tile(analysis.size, 2)).astype(np.float32)
+        box = framing.shown(_in_output(cover, framing)).clip(0, np.tile(analysis.size, 2)).astype(np.float32)
         first, last = cover.frames or (0, len(frames))
-        for frame in range(first, min(last + 1, len(frames))):
+        for frame in range(first, min(last + 1, len(frames))) if extent(box).all() else ():
             frames[frame].append(Face(box, 1, frame=frame, track=-number, person=-number, source="drawn"))
     return replace(analysis, frames=frames, embeddings=embeddings, redraws=dict(redraws)), tuple(resolver.notes)

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from webui_anon.core.errors import ConfigError
+from webui_anon.core.errors import AnonError, ConfigError
 from webui_anon.methods.chriskos.mean_face import MeanFace
 from webui_anon.methods.inpaint.payload import Recipe
 from webui_anon.methods.inpaint.protocol import Inpainter, Sharing
@@ -63,6 +63,15 @@ class Presence:
     def withdraw(self) -> None:
         self.path.unlink(missing_ok=True)
 
+    def end(self) -> None:
+        """If the work folder has gone, that is the cause of whatever else went wrong."""
+        if not self.path.exists():
+            raise AnonError(
+                f"The work folder {self.path.parent} was moved or deleted during the run. "
+                "Put it back beside the output folder, and the same command continues."
+            )
+        self.withdraw()
+
     @property
     def turns(self) -> Path:
         return self.path.with_name("turns")
@@ -74,14 +83,20 @@ class Presence:
         if own != self.made_with:
             theirs = self.made_with["versions"].items()
             other = [f"{name} {own['versions'].get(name)}, not {its}" for name, its in theirs - own["versions"].items()]
-            raise ConfigError(f"{worker} has {'; '.join(other) or 'other models'}, so its results would differ.")
+            raise ConfigError(
+                f"{worker} has {'; '.join(other) or 'other code or models'}, so its results would differ."
+            )
+
+    def confirm(self) -> None:
+        """Ends the work, by raising, once the run is over or its work folder has gone."""
+        if not self.path.exists():
+            raise CancelledError
+        self.looked_at = time.monotonic()
 
     def __call__(self, _: object = None) -> None:
-        """Ends the work, by raising, once the run is over."""
+        """``confirm``, cheap enough for every frame."""
         if abs(time.monotonic() - self.looked_at) > _LOOK_EVERY_S:
-            if not self.path.exists():
-                raise CancelledError
-            self.looked_at = time.monotonic()
+            self.confirm()
 
 
 @cache

@@ -3,17 +3,19 @@
 import logging
 import os
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
+from webui_anon.core.clip import CHANGED, Clip
 from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.media.files import open_clip
 from webui_anon.pipeline.analyze import Analysis
+from webui_anon.pipeline.backdrop import as_seen
 from webui_anon.pipeline.clips import ClipJob, Context
 from webui_anon.pipeline.edited import analysis_name, check, edited
 from webui_anon.pipeline.inputs import Input
@@ -31,6 +33,7 @@ log = logging.getLogger(__name__)
 _NOTHING = Analysis([], [], {}, (0, 0))
 _NO_FACE = "no face was found, so one may have been missed"
 _ONLY_DOUBTFUL = "nothing in it is certainly a face, so one may have been missed"
+_VANISHED = "it vanished while it was being read"
 
 
 @dataclass(frozen=True)
@@ -44,110 +47,173 @@ class FileRunner:
     """Set when outputs get neutral names."""
     edits: Mapping[str, Edits]
     """By file."""
+    confirm_run: Callable[[], None]
+    """Raises CancelledError if nothing more may be stored."""
+
+    def name_for(self, source: Input) -> str:
+        return neutral_name(source.name, self.naming_secret) if self.naming_secret else source.name
 
     def __call__(self, source: Input) -> FileResult:
-        settings, subject = self.context.settings, self.context.subjects.get(folder_of(source.name))
-        name = neutral_name(source.name, self.naming_secret) if self.naming_secret else source.name
-        target, basis = self.output / name, digest(self.basis.output, subject and subject.identity)
-        edits = self.edits.get(source.name, NO_EDITS)
-        result = FileResult(source.name, "failed", source=os.path.abspath(source.path), edits=edits_digest(edits))
-        job, analysis = None, _NOTHING
+        subject = self.context.subjects.get(folder_of(source.name))
+        basis = digest(self.basis.output, subject and subject.identity)
+        return _Attempt(self, source, self.edits.get(source.name, NO_EDITS), basis).outcome()
 
-        def stored(faces: list[FaceResult], **changes: object) -> FileResult:
-            counts = dict(Counter(face.status for face in faces))
-            resembling = sum(face.method != "cover" and not face.check.passed for face in faces if face.check)
-            final = replace(result, faces=counts, resembling=resembling, requests=job.requests if job else 0, **changes)  # type: ignore[arg-type]
-            self.work.store(final, faces, analysis, run=self.run, basis=basis)
-            return final
-
-        try:
-            earlier, earlier_basis = self.work.earlier(source.name) or (None, None)
-            input_sha256, unreadable_because = _fingerprint(source)
-            result = replace(result, input_sha256=input_sha256)
-            if earlier:
-                same = input_sha256 and (earlier_basis, earlier.input_sha256) == (basis, input_sha256)
-                if same and stands(earlier, settings, edits) and (not earlier.output or self._is_at(earlier, name)):
-                    if earlier.source != result.source:
-                        self.work.amend(source.name, source=result.source)
-                    return replace(earlier, resumed=True, requests=0)
-                self._withdraw(earlier)
-                stored([], reason="the run was stopped before this file was done")
-            if unreadable_because:
-                raise MediaError(unreadable_because)
-            if not settings.dry_run and os.path.lexists(target):
-                raise MediaError(
-                    f"{target} exists and was not written by webui-anon; move it, or choose another output"
-                )
-            clip = open_clip(source.path, keep_audio=settings.audio == "keep", crf=settings.crf)
-            analyzed = digest(self.basis.analysis, result.input_sha256)
-            kept = None if settings.dry_run else Kept(self.work.cache_of(source.name), analyzed, self.basis.keyframes)
-            job = ClipJob(self.context, clip, source.name, source.path, kept)
-            analysis = job.analyze()
-            result = replace(result, frames=len(analysis.frames), people=analysis.people, size=analysis.size)
-            result = replace(result, analysis=analysis_name(str(input_sha256), analysis))
-            check(edits, result, {face.track for face in analysis.faces})
-            places = partial(WorkFolder(work_folder_of(self.output)).places, source.name)  # also in a dry run
-            analysis, notes = edited(analysis, str(result.analysis), edits, places)
-            if is_held_back(result.people, settings, edits):
-                reason = _ONLY_DOUBTFUL if analysis.faces else _NO_FACE
-                faces = [FaceResult(face, "none", "held_back", reason) for face in analysis.faces]
-                return stored(faces, status="held_back", reason=reason)
-            if settings.dry_run:
-                deque(job.edits(analysis), 0)
-                return stored(job.results, status="dry_run", notes=notes, **_patched(job))
-            with atomic_path(target) as scratch:
-                clip.write(scratch, job.edits(analysis))
-                written = {"output": name, "output_sha256": sha256_of(scratch), "notes": (*clip.notes, *notes)}
-                return stored(job.results, status="written", **written, **_patched(job))
-        except CancelledError:
-            raise
-        except Exception as error:
-            reason = reason_of(error)
-            log.debug(f"{source.name} failed", exc_info=True)
-        try:
-            return stored([FaceResult(face, "none", "failed", reason) for face in analysis.faces], reason=reason)
-        except OSError:  # a full disk takes the record too
-            return replace(result, reason=reason)
-
-    def _is_at(self, earlier: FileResult, name: str) -> bool:
-        """Whether the output of that result lies under this name, as it was written."""
-        path = self.output / name
+    def is_whole(self, earlier: FileResult) -> bool:
+        """Whether the output of that result is there, as it was written."""
+        path = self.output / str(earlier.output)
         return (
-            earlier.output == name
+            bool(earlier.output)
             and path.is_file()
             and not path.is_symlink()
             and sha256_of(path) == earlier.output_sha256
         )
 
-    def _withdraw(self, earlier: FileResult) -> None:
+    def withdraw(self, earlier: FileResult) -> None:
         """Remove our own earlier output, which must not stand as this run's result. Anything else there stays."""
+        self.confirm_run()
         self.work.keep_places(earlier)
-        if earlier.output and self._is_at(earlier, earlier.output):
-            (self.output / earlier.output).unlink()
+        if self.is_whole(earlier):
+            (self.output / str(earlier.output)).unlink()
 
     def lost(self, source: Input, reason: str) -> FileResult:
-        """For a file that no worker finished."""
-        if earlier := self.work.earlier(source.name):
-            self._withdraw(earlier[0])
+        """For a file that no worker finished. One that had begun has withdrawn any earlier output itself."""
         result = FileResult(source.name, "failed", reason, source=os.path.abspath(source.path))
-        self.work.store(result, [], _NOTHING, run=self.run, basis="")
+        if not ((earlier := self.work.earlier(source.name)) and earlier[0].output):
+            self.work.store(result, [], _NOTHING, run=self.run, basis="")
         return result
+
+
+class _Attempt:
+    """One file in one run."""
+
+    def __init__(self, runner: FileRunner, source: Input, edits: Edits, basis: str) -> None:
+        self._runner, self._source, self._edits, self._basis = runner, source, edits, basis
+        self._work, self._settings, self._name = runner.work, runner.context.settings, runner.name_for(source)
+        self._result = FileResult(source.name, "failed", source=os.path.abspath(source.path), edits=edits_digest(edits))
+        self._analysis = _NOTHING
+        self._job: ClipJob | None = None
+
+    def outcome(self) -> FileResult:
+        try:
+            if settled := self._settled():
+                return settled
+        except (OSError, MediaError) as error:  # whatever an earlier run made of this name stays, with its record
+            return replace(self._result, reason=reason_of(error))
+        try:
+            return self._made()
+        except CancelledError:
+            raise
+        except Exception as error:
+            log.debug(f"{self._source.name} failed", exc_info=True)
+            reason = self._change_of_input() or reason_of(error)
+        try:
+            faces = [FaceResult(face, "none", "failed", reason) for face in self._analysis.faces]
+            return self._stored(faces, reason=reason)
+        except OSError:  # a full disk takes the record too
+            return replace(self._result, reason=reason)
+
+    def _settled(self) -> FileResult | None:
+        """The earlier result, if it still stands; else it is withdrawn. Raises if it must stay and this file fail."""
+        earlier, basis = self._work.earlier(self._source.name) or (None, None)
+        try:
+            if self._source.unreadable_because:
+                raise MediaError(self._source.unreadable_because)
+            result = self._result = replace(self._result, input_sha256=sha256_of(self._source.path))
+        except (OSError, MediaError) as error:
+            reason = "it vanished before it was read" if isinstance(error, FileNotFoundError) else reason_of(error)
+            raise MediaError(reason + "; its earlier output stays" * bool(earlier and earlier.output)) from error
+        if earlier is None:
+            return None
+        if earlier.input_sha256 != result.input_sha256:
+            self._refuse_namesake(earlier)
+        elif basis == self._basis and stands(earlier, self._settings, self._edits) and self._is_in_place(earlier):
+            if earlier.source != result.source:
+                self._runner.confirm_run()
+                self._work.amend(result.file, source=result.source)
+            return replace(earlier, source=result.source, resumed=True, requests=0)
+        self._runner.withdraw(earlier)
+        self._stored([], reason="the run was stopped before this file was done")
+        return None
+
+    def _is_in_place(self, earlier: FileResult) -> bool:
+        return not earlier.output or (earlier.output.startswith(self._name) and self._runner.is_whole(earlier))
+
+    def _refuse_namesake(self, earlier: FileResult) -> None:
+        """An edited input has its old place, and a moved one its old content. With neither, it is another file."""
+        same_place = os.path.realpath(earlier.source or "") == os.path.realpath(self._source.path)
+        if not same_place and earlier.output and os.path.lexists(self._runner.output / earlier.output):
+            raise MediaError(
+                f"the output of this name was made from another file, {earlier.source}, and is kept. To have both, run "
+                "on a folder that holds both or choose another output. To replace it, `webui-anon forget` it first"
+            )
+
+    def _change_of_input(self) -> str | None:
+        try:
+            return None if sha256_of(self._source.path) == self._result.input_sha256 else CHANGED
+        except OSError as error:
+            return _VANISHED if isinstance(error, FileNotFoundError) else reason_of(error)
+
+    def _confirm_input(self) -> None:
+        """Masks that were made for one recording would leave another bare."""
+        self._runner.confirm_run()
+        if change := self._change_of_input():
+            raise MediaError(change)
+
+    def _free_name(self, clip: Clip) -> str:
+        name = self._name + clip.added_suffix
+        if clip.added_suffix and os.path.lexists(f"{self._source.path}{clip.added_suffix}"):
+            raise MediaError(f"its output would be named like {self._source.name}{clip.added_suffix}; rename either")
+        if not self._settings.dry_run and os.path.lexists(target := self._runner.output / name):
+            raise MediaError(f"{target} exists and was not written for this input; move it, or choose another output")
+        return name
+
+    def _made(self) -> FileResult:
+        runner, source, settings, edits = self._runner, self._source, self._settings, self._edits
+        options = {
+            "keep_audio": settings.audio == "keep",
+            "crf": settings.crf,
+            "accept_damaged": settings.accept_damaged,
+        }
+        clip, backdrop = as_seen(lambda level: open_clip(source.path, backdrop=level, **options), runner.context.models)  # type: ignore[arg-type]
+        name, content = self._free_name(clip), str(self._result.input_sha256)
+        analyzed = digest(runner.basis.analysis, content)
+        kept = None if settings.dry_run else Kept(self._work.cache_of(source.name), analyzed, runner.basis.keyframes)
+        job = self._job = ClipJob(runner.context, clip, source.name, source.path, kept)
+        analysis = self._analysis = replace(job.analyze(self._confirm_input), framing=clip.framing)
+        width, height = clip.framing.stored((0, 0, *analysis.size))[2:].round().astype(int).tolist()
+        found = {
+            "frames": len(analysis.frames),
+            "people": analysis.people,
+            "size": (width, height),
+            "backdrop": backdrop,
+        }
+        result = self._result = replace(self._result, analysis=analysis_name(content, analysis), **found)  # type: ignore[arg-type]
+        check(edits, result, {face.track for face in analysis.faces})
+        places = partial(WorkFolder(work_folder_of(runner.output)).places, source.name)  # also in a dry run
+        analysis, notes = edited(analysis, str(result.analysis), edits, places)
+        self._analysis = analysis
+        if is_held_back(result.people, settings, edits):
+            reason = _ONLY_DOUBTFUL if analysis.faces else _NO_FACE
+            faces = [FaceResult(face, "none", "held_back", reason) for face in analysis.faces]
+            return self._stored(faces, status="held_back", reason=reason)
+        if settings.dry_run:
+            deque(job.edits(analysis), 0)
+            return self._stored(job.results, status="dry_run", notes=notes, **_patched(job))
+        with atomic_path(runner.output / name) as scratch:
+            clip.write(scratch, job.edits(analysis))
+            self._confirm_input()
+            written = {"output": name, "output_sha256": sha256_of(scratch), "notes": (*clip.notes, *notes)}
+            return self._stored(job.results, status="written", **written, **_patched(job))
+
+    def _stored(self, faces: list[FaceResult], **changes: Any) -> FileResult:
+        counts = dict(Counter(str(face.status) for face in faces))
+        requests = self._job.requests if self._job else 0
+        resembling = sum(face.method != "cover" and not face.check.passed for face in faces if face.check)
+        final = replace(self._result, faces=counts, resembling=resembling, requests=requests, **changes)
+        self._runner.confirm_run()
+        self._work.store(final, faces, self._analysis, run=self._runner.run, basis=self._basis)
+        return final
 
 
 def _patched(job: ClipJob) -> dict[str, float]:
     return {"patched_share": round(fmean(job.patched), 4), "worst_patched_share": round(max(job.patched), 4)}
-
-
-def remove_emptied_folders(output: Path, earlier: Iterable[FileResult]) -> None:
-    """Once all files are done. A folder's name may be a person's, as after a change to ``--rename``."""
-    for folder in sorted({each for file in earlier for each in Path(file.output or "").parents[:-1]}, reverse=True):
-        with suppress(OSError):
-            (output / folder).rmdir()
-
-
-def _fingerprint(source: Input) -> tuple[str | None, str | None]:
-    """The input's hash, or why it cannot be read."""
-    try:
-        return (None, source.unreadable_because) if source.unreadable_because else (sha256_of(source.path), None)
-    except OSError as error:
-        return None, reason_of(error)

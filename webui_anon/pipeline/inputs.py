@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from webui_anon.core.errors import ConfigError
-from webui_anon.media.files import MEDIA_SUFFIXES
+from webui_anon.media.files import is_media
 from webui_anon.pipeline.workfolder import is_work_folder, work_folder_of
 from webui_anon.runtime.atomic import PARTIAL_PREFIX
 
@@ -42,9 +42,12 @@ def list_inputs(sources: Sequence[Path], leave_out: Sequence[Path] = (), *, outp
 
 
 def _file(path: Path, name: str, *, named: bool = False) -> Input:
-    if not named and (path.suffix.lower() not in MEDIA_SUFFIXES or path.name.startswith(("._", PARTIAL_PREFIX))):
-        return Input(path, name, skipped_because="not a picture or video, going by its name")
-    return Input(path, name, unreadable_because=None if path.is_file() else "a broken link, or not a plain file")
+    maybe_a_folder = not path.suffix and not os.path.exists(path)
+    if not named and (path.name.startswith(("._", PARTIAL_PREFIX)) or not (maybe_a_folder or is_media(path))):
+        return Input(path, name, skipped_because="not a picture or video")
+    if not os.path.exists(path):
+        return Input(path, name, unreadable_because="it is out of reach: a broken link, or one to an absent share")
+    return Input(path, name, unreadable_because=None if os.path.isfile(path) else "not a plain file")
 
 
 def _walk(folder: Path, prefix: str, closed: set[Path], outputs: bool) -> Iterator[Input]:

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import PurePosixPath
 
 from webui_anon.media.files import MEDIA_SUFFIXES
+from webui_anon.pipeline.results import FileResult
 
 
 def neutral_name(name: str, secret: bytes) -> str:
@@ -14,3 +15,7 @@ def neutral_name(name: str, secret: bytes) -> str:
         for depth in range(1, len(path.parts) + 1)
     ]
     return "/".join(parts) + (path.suffix.lower() if path.suffix.lower() in MEDIA_SUFFIXES else "")
+
+
+def is_neutral(file: FileResult) -> bool:
+    return bool(file.output and not file.output.startswith(file.file))

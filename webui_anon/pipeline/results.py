@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from webui_anon.core.arrays import Array, Image
+from webui_anon.core.clip import AS_STORED, Framing
 from webui_anon.core.expression import Expression
 from webui_anon.core.faces import Face
 
@@ -40,15 +41,15 @@ class FaceResult:
     mask: Array | None = None
     """The box around what was replaced."""
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, framing: Framing = AS_STORED) -> dict[str, Any]:
         face, mesh = self.face, self.face.landmarks
         return {
             "frame": face.frame,
             "track": face.track,
             "person": face.person,
-            "box": [round(float(value), 1) for value in face.box],
+            "box": [round(float(value), 1) for value in framing.stored(face.box)],
             "score": round(face.score, 3),
-            "mask": None if self.mask is None else [round(float(value), 1) for value in self.mask],
+            "mask": None if self.mask is None else [round(float(value), 1) for value in framing.stored(self.mask)],
             "sighting": "drawn" if face.drawn else "bridged" if face.bridged else "detected",
             "source": face.source,
             "confidence": None if face.confidence is None else round(face.confidence, 3),
@@ -85,10 +86,12 @@ class FileResult:
     input_sha256: str | None = None
     output_sha256: str | None = None
     output: str | None = None
-    """The written file's path below the output folder. It differs from ``file`` only with ``rename``."""
+    """The written file's path below the output folder. It differs from ``file`` by ``rename``, or an added ending."""
     source: str | None = None
     """Where the input was."""
     size: tuple[int, int] = (0, 0)
+    backdrop: int | None = None
+    """The grey level that a transparent input was laid on, if it was."""
     analysis: str | None = None
     """Names the input's content and its tracks, which is what edits are bound to."""
     edits: str | None = None
@@ -102,6 +105,10 @@ class RunResult:
     output: Path
     work: Path
     files: list[FileResult]
+    without_input: list[FileResult] = field(default_factory=list)
+    """Of other runs: outputs that remain although their input is gone."""
+    outdated: list[FileResult] = field(default_factory=list)
+    """Of other runs: outputs that another revision of webui-anon made."""
 
     def with_status(self, status: FileStatus) -> list[FileResult]:
         return [file for file in self.files if file.status == status]

@@ -11,7 +11,7 @@ from webui_anon.pipeline.results import FileResult
 from webui_anon.settings.edits import Edits
 from webui_anon.settings.model import PROJECTIONS, Settings
 
-_NO_BEARING = ("payload", "mean_face", "fallback", "attempts", "no_face", "rename", "edits", "clear_edits")
+_NO_BEARING = "payload mean_face fallback attempts no_face rename edits clear_edits accept_damaged".split()
 """Files that count by their content, and settings that act only on the files that ``stands`` looks at one by one."""
 
 
@@ -36,9 +36,9 @@ class Basis:
         mean_face: MeanFace | None,
         made_by: dict[str, Any],
     ) -> "Basis":
-        """``made_by`` is the run's description, with its ``versions`` and ``models``."""
+        """``made_by`` is the run's description, with its ``versions``, ``models`` and ``revision``."""
         back_ends = settings.detector, settings.landmarks, settings.whole_image
-        analysis = digest(made_by["versions"]["webui-anon"], made_by["models"], made_by["parameters"], back_ends)
+        analysis = digest(made_by["versions"]["webui-anon"], made_by["models"], made_by["revision"], back_ends)
         # As typed, not as a server completes it: a server that is down must not outdate its good results.
         recipe = recipe and replace(recipe, notes=())
         keyframes = digest(recipe, settings.candidates, settings.identity_check, settings.model_family)

@@ -9,9 +9,11 @@ import json
 import os
 import platform
 import secrets
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from itertools import chain, islice
 from pathlib import Path
@@ -19,14 +21,12 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from webui_anon.core.errors import ConfigError
-from webui_anon.detect.params import DETECT_PARAMS
+from webui_anon.core.errors import ConfigError, cannot_write
 from webui_anon.pipeline.results import FaceResult, FileResult
 from webui_anon.runtime.atomic import atomic_path, write_text
 from webui_anon.runtime.shipped import DATA_FOLDER
 from webui_anon.runtime.tables import write_csv
 from webui_anon.runtime.weights import MODEL_FILES
-from webui_anon.track.params import TRACK_PARAMS
 
 if TYPE_CHECKING:
     from webui_anon.pipeline.analyze import Analysis
@@ -67,6 +67,14 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+@cache
+def code_revision() -> str:
+    """A digest of this package's code, so that every fix outdates what was made without it."""
+    package = DATA_FOLDER.parent
+    sources = sorted((path.relative_to(package).as_posix(), path.read_text("utf-8")) for path in package.rglob("*.py"))
+    return hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:24]
+
+
 def provenance() -> dict[str, Any]:
     import cv2
 
@@ -75,7 +83,7 @@ def provenance() -> dict[str, Any]:
     return {
         "versions": versions | {"opencv": cv2.__version__, "python": platform.python_version()},
         "models": {model.name: model.sha256 for model in MODEL_FILES} | statistics,
-        "parameters": hashlib.sha256(repr((DETECT_PARAMS, TRACK_PARAMS)).encode()).hexdigest()[:24],
+        "revision": code_revision(),
     }
 
 
@@ -105,7 +113,7 @@ def held(folder: Path, inner: Path) -> Iterator[None]:
     except Timeout:
         raise ConfigError(f"Another run is using {folder}. Wait for it, or choose another output.") from None
     except OSError as error:
-        raise ConfigError(f"Cannot write to {error.filename}: {error.strerror}.") from error
+        raise cannot_write(folder, error) from error
     try:
         yield
     finally:
@@ -147,6 +155,25 @@ class WorkFolder:
     def store_subjects(self, drawn_by: int, folders: dict[str, Any]) -> None:
         stored = {"format_version": FORMAT_VERSION, "drawn_by": drawn_by, "folders": folders}
         write_text(self.path / "subjects.json", json.dumps(stored))
+
+    def forget_subjects(self, but: Collection[str]) -> None:
+        if (path := self.path / "subjects.json").exists():
+            stored = json.loads(path.read_bytes())
+            self.store_subjects(
+                stored["drawn_by"], {name: own for name, own in stored["folders"].items() if name in but}
+            )
+
+    def forget(self, names: Collection[str]) -> None:
+        """Those files' records, tracks and caches, and their lines in what is compiled."""
+        manifest = self.path / "manifest.json"
+        last = json.loads(manifest.read_bytes())["run"] if manifest.exists() else self._head(next(iter(names)))["run"]
+        for name in names:
+            shutil.rmtree(self.cache_of(name), ignore_errors=True)
+            for path in self.path.glob(f"tracks/{_key(name)}-*"):
+                path.unlink()
+        self.compile(last, [], leave_out=names)
+        for name in names:
+            self._record_path(name).unlink()
 
     def _record_path(self, name: str) -> Path:
         return self._records / f"{_key(name)}.jsonl"
@@ -214,13 +241,14 @@ class WorkFolder:
     ) -> None:
         times = analysis.times_s
         ends = times and [*times[1:], 2 * times[-1] - times[-2:][0]]  # the last frame lasts as long as the one before
-        rejected = list(map(asdict, analysis.rejected))
+        framing = analysis.framing
+        rejected = [asdict(each) | {"box": framing.stored(each.box).round().tolist()} for each in analysis.rejected]
         with atomic_path(self._record_path(result.file)) as scratch, scratch.open("w", encoding="utf-8") as record:
             print(json.dumps(_entry(result) | {"run": run, "basis": basis, "rejected": rejected}), file=record)
             for each in faces:
                 frame = each.face.frame
                 shown = {"time_s": round(times[frame], 6), "end_s": round(ends[frame], 6)} if times else {}
-                print(json.dumps({"file": result.file} | each.as_json() | shown), file=record)
+                print(json.dumps({"file": result.file} | each.as_json(framing) | shown), file=record)
 
     def amend(self, name: str, **changes: Any) -> None:
         with atomic_path(self._record_path(name)) as scratch, scratch.open("w", encoding="utf-8") as record:
@@ -234,8 +262,16 @@ class WorkFolder:
         write_text(self.path / "runs" / f"{name}.json", text)
         return name
 
-    def compile(self, run: str, skipped: Iterable[FileResult]) -> None:
-        files = self._heads()
+    def made_by_other_code(self) -> list[FileResult]:
+        heads = self._heads().values()
+        revisions = {run: self._run(run).get("revision") for run in {head["run"] for head in heads}}
+        return [_result(head) for head in heads if revisions[head["run"]] != code_revision()]
+
+    def compile(self, run: str, unstored: Iterable[FileResult], leave_out: Collection[str] = ()) -> None:
+        """``unstored`` are this run's results that have no record: skipped, or failed in place of one that stands."""
+        files = {path: head for path, head in self._heads().items() if head["file"] not in leave_out}
+        recorded = {head["file"] for head in files.values()}
+        others = list(map(_entry, unstored))
         with atomic_path(self.path / "faces.jsonl") as scratch, scratch.open("wb") as faces:
             for path in files:
                 with path.open("rb") as record:
@@ -243,15 +279,18 @@ class WorkFolder:
                     faces.writelines(record)
         names = {run, *(file["run"] for file in files.values())}
         runs = {name: self._run(name) for name in sorted(names)}
-        listed = sorted([*files.values(), *map(_entry, skipped)], key=lambda file: file["file"])
+        listed = sorted(
+            [*files.values(), *(each for each in others if each["file"] not in recorded)], key=lambda file: file["file"]
+        )
         manifest = {
             "format_version": FORMAT_VERSION,
             "run": run,
             **runs.pop(run),
             "files": listed,
+            "refused": [each for each in others if each["file"] in recorded],
             "earlier_runs": runs,
         }
-        renamed = [file for file in listed if file["output"] not in (None, file["file"])]
+        renamed = [file for file in listed if file["output"] and not file["output"].startswith(file["file"])]
         if renamed or (self.path / "names.csv").exists():
             write_csv(self.path / "names.csv", ("output", "file"), renamed)
         write_text(self.path / "manifest.json", json.dumps(manifest, indent=1))

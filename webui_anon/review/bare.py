@@ -9,6 +9,7 @@ import numpy as np
 
 from webui_anon.bench.pixels import FacePixels
 from webui_anon.core.arrays import Array, Image
+from webui_anon.core.clip import Framing
 from webui_anon.core.faces import Face
 from webui_anon.core.geometry import iou, longer_side, scaled, share_inside
 from webui_anon.pipeline.models import Models
@@ -43,7 +44,10 @@ def _was_seen(line: Line) -> bool:
 class Recorded:
     """What the run says of one file."""
 
-    def __init__(self, lines: Iterable[Line]) -> None:
+    def __init__(self, lines: Iterable[Line], framing: Framing) -> None:
+        lines = (
+            line | {key: framing.shown(line[key]).tolist() for key in ("box", "mask") if line[key]} for line in lines
+        )
         self.by_frame: dict[int, list[Line]] = defaultdict(list)
         self._suspect: dict[int, list[Line]] = defaultdict(list)
         for track in by_track(lines).values():

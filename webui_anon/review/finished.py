@@ -6,9 +6,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
+from webui_anon.core.clip import Clip
 from webui_anon.core.errors import ConfigError, MediaError
+from webui_anon.media.files import open_clip
 from webui_anon.pipeline.edit_store import EditStore
 from webui_anon.pipeline.results import FileResult
+from webui_anon.pipeline.sharing import refuse_inside_an_output
 from webui_anon.pipeline.workfolder import WorkFolder, is_work_folder, sha256_of, work_folder_of
 
 Line = dict[str, Any]
@@ -29,17 +32,19 @@ class Finished:
         """Where to write something about the run: where the user said, or under this name in the work folder."""
         if given and Path(given).resolve().is_relative_to(self.output):
             raise ConfigError(f"{given} is in the output folder, which holds only anonymized media.")
+        if given:
+            refuse_inside_an_output(Path(given), "names and measurements")
         if given and Path(given).is_file() and Path(given).suffix != Path(name).suffix:
             raise ConfigError(f"{given} is another kind of file, and is not replaced.")
         return Path(given) if given else self.work.path / name
 
     @staticmethod
-    def original(file: FileResult) -> Path:
+    def original(file: FileResult) -> Clip:
         """Raises MediaError unless the input is still where, and as, it was."""
         path = Path(file.source or "")
         if not path.is_file() or sha256_of(path) != file.input_sha256:
             raise MediaError(f"its original has moved or changed ({path}); run again to record where it is")
-        return path
+        return open_clip(path, accept_damaged=True, backdrop=file.backdrop)
 
 
 def by_track(lines: Iterable[Line]) -> dict[int, list[Line]]:

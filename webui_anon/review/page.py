@@ -13,7 +13,7 @@ import numpy as np
 import PIL.Image
 
 from webui_anon.core.arrays import Image
-from webui_anon.core.clip import Frame
+from webui_anon.core.clip import Clip, Frame
 from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.core.geometry import longer_side, no_larger_than, thumbnail
 from webui_anon.media.files import open_clip
@@ -81,20 +81,24 @@ def _described(run: Finished, number: int, file: FileResult, findings: list[Find
         for line in lines:
             if line["frame"] in shown:
                 shown[line["frame"]]["faces"].append({"track": track, "box": line["box"], "look": _look(line)})
-    sides: dict[str, Callable[[], Path]] = {"before": lambda: run.original(file)}
-    sides |= {"after": lambda: run.output / str(file.output)} if file.output else {}
+    sides: dict[str, Callable[[], Clip]] = {"before": lambda: run.original(file)}
+    sides |= {"after": lambda: open_clip(run.output / str(file.output))} if file.output else {}
     missing = (
         {} if file.output else {"after": "Held back: not written" if file.status == "held_back" else "Not written"}
     )
-    for side, path in sides.items():
+    for side, opened in sides.items():
         try:
-            for frame in _wanted(path(), shown):
+            for frame in _wanted(clip := opened(), shown):
                 prefix, pixels = run.work.path / "review" / f"{number}-{side}", frame.pixels
-                shown[frame.index] |= {"size": pixels.shape[1::-1], "time_s": frame.time_s}
+                size = clip.framing.stored((0, 0, *pixels.shape[1::-1]))[2:].round().tolist()
+                shown[frame.index] |= {"size": size, "stretch": clip.framing.stretch, "time_s": frame.time_s}
                 _save(no_larger_than(pixels, _FRAME_PX), f"{prefix}-f{frame.index}.jpg")
                 for face in shown[frame.index]["faces"]:
                     if face["track"] in best and best[face["track"]]["frame"] == frame.index:
-                        _save(_portrait(pixels, face["box"]), f"{prefix}-t{face['track']}.jpg")
+                        _save(
+                            thumbnail(pixels, clip.framing.shown(face["box"]), _FACE_PX),
+                            f"{prefix}-t{face['track']}.jpg",
+                        )
         except (MediaError, OSError) as error:
             missing[side] = f"Cannot be shown: {reason_of(error)}"
     return {
@@ -111,12 +115,8 @@ def _described(run: Finished, number: int, file: FileResult, findings: list[Find
     }
 
 
-def _wanted(path: Path, frames: dict[int, Any]) -> Iterator[Frame]:
-    return (frame for frame in islice(open_clip(path).frames(), max(frames, default=-1) + 1) if frame.index in frames)
-
-
-def _portrait(pixels: Image, corners: list[float]) -> Image:
-    return thumbnail(pixels, np.array(corners), _FACE_PX)
+def _wanted(clip: Clip, frames: dict[int, Any]) -> Iterator[Frame]:
+    return (frame for frame in islice(clip.frames(), max(frames, default=-1) + 1) if frame.index in frames)
 
 
 def _save(pixels: Image, path: str) -> None:

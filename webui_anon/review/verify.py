@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from webui_anon.bench.pixels import FacePixels
 from webui_anon.core.arrays import Array
-from webui_anon.core.clip import Frame
+from webui_anon.core.clip import Frame, Framing
 from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.core.faces import Face, boxes_of
 from webui_anon.core.geometry import iou
@@ -19,6 +19,7 @@ from webui_anon.media.files import open_clip
 from webui_anon.media.leftovers import leftovers
 from webui_anon.pipeline.analyze import analyze
 from webui_anon.pipeline.anonymizer import Anonymizer
+from webui_anon.pipeline.backdrop import as_seen
 from webui_anon.pipeline.models import Models
 from webui_anon.pipeline.results import FileResult, Progress, counted
 from webui_anon.pipeline.resume import edits_digest
@@ -27,7 +28,7 @@ from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.recognize.strangers import shipped_strangers
 from webui_anon.review.bare import BARE, Recorded
 from webui_anon.review.finished import Finished
-from webui_anon.runtime.atomic import write_text
+from webui_anon.runtime.atomic import NOT_FOR_RELEASE, write_text
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.edits import NO_EDITS
 from webui_anon.track.decide import is_clear
@@ -87,7 +88,7 @@ def verify(
 
     with run.work.held():
         there = {path.relative_to(run.output).as_posix() for path in run.output.rglob("*") if not path.is_dir()}
-        strays = sorted(there - {file.output for file in written})
+        strays = sorted(there - {NOT_FOR_RELEASE, *(file.output for file in written)})
         findings = [Finding(name, "foreign", "it is in the output folder, but no run wrote it") for name in strays]
         for found in counted(ordered_map(checked, written, 64), len(written), on_progress):
             findings += found
@@ -116,7 +117,7 @@ def _findings(run: Finished, file: FileResult, models: Models, report: Callable[
         yield Finding(file.file, "changed", "it is not the file that was written")
     if extra := leftovers(path, audio_kept=run.work.run_of(file.file)["settings"]["audio"] == "keep"):
         yield Finding(file.file, "metadata", f"it holds {', '.join(extra)}")
-    clip = open_clip(path)
+    clip, _ = as_seen(lambda level: open_clip(path, backdrop=level), models)
 
     def progress(stage: str, done: int) -> None:
         report(Progress(file.file, stage, done, file.frames))
@@ -124,14 +125,18 @@ def _findings(run: Finished, file: FileResult, models: Models, report: Callable[
     seen = analyze(clip, models, partial(progress, "searching"), as_measured=True)
     if len(seen.frames) != file.frames:
         yield Finding(file.file, "changed", f"it has {len(seen.frames)} frames, not {file.frames}")
-    recorded = Recorded(run.work.faces_of(file.file))
+    joined = partial(_joined, file, clip.framing)
+    recorded = Recorded(run.work.faces_of(file.file), clip.framing)
     clear = [[face for face in faces if is_clear(face) and not recorded.is_left_alone(face)] for faces in seen.frames]
     unmasked = [[face for face in faces if not recorded.is_masked(face, seen.size)] for faces in clear]
     try:
-        originals = open_clip(run.original(file))
+        originals = run.original(file)
     except MediaError:
-        yield from _joined(file, "untouched", _UNTOUCHED, unmasked)
+        yield from joined("untouched", _UNTOUCHED, unmasked)
         raise
+    if next(originals.frames()).grey.shape != next(clip.frames()).grey.shape:
+        yield from joined("untouched", _UNTOUCHED, unmasked)
+        raise MediaError("it is not cropped or fitted as players show its original; run again")
 
     def compared(pair: tuple[Frame, Frame]) -> _Compared:
         (original, output), index = pair, pair[1].index
@@ -148,11 +153,11 @@ def _findings(run: Finished, file: FileResult, models: Models, report: Callable[
         return _Compared(bare, missed, unchanged, [(face, _matches(original, output, face, models)) for face in judged])
 
     frames = list(ordered_map(compared, zip(originals.frames(), clip.frames(), strict=False)))
-    yield from _joined(file, "untouched", _UNTOUCHED, [each.bare for each in frames])
-    yield from _joined(file, "untouched", _BESIDE, [each.missed for each in frames])
+    yield from joined("untouched", _UNTOUCHED, [each.bare for each in frames])
+    yield from joined("untouched", _BESIDE, [each.missed for each in frames])
     lasting = _lasting([verdict for each in frames for verdict in each.verdicts])
     same = [each.unchanged + [face for face, _ in each.verdicts if face in lasting] for each in frames]
-    yield from _joined(file, "matches", "a face that still matches its original", same)
+    yield from joined("matches", "a face that still matches its original", same)
 
 
 def _lasting(verdicts: list[tuple[Face, bool]]) -> set[Face]:
@@ -194,7 +199,9 @@ def _matches(original: Frame, output: Frame, face: Face, models: Models) -> bool
     return distance(real, models.embed(output.pixels, face.landmarks)) < limit
 
 
-def _joined(file: FileResult, kind: Kind, detail: str, by_frame: Sequence[list[Face]]) -> Iterator[Finding]:
+def _joined(
+    file: FileResult, framing: Framing, kind: Kind, detail: str, by_frame: Sequence[list[Face]]
+) -> Iterator[Finding]:
     """One finding for each stretch of frames in which a face stays about where it is."""
     runs: list[list[Face]] = []
     for face in (face for faces in by_frame for face in faces):
@@ -205,4 +212,6 @@ def _joined(file: FileResult, kind: Kind, detail: str, by_frame: Sequence[list[F
         else:
             runs.append([face])
     for run in runs:
-        yield Finding(file.file, kind, detail, (run[0].frame, run[-1].frame), run[0].box.round().tolist())
+        yield Finding(
+            file.file, kind, detail, (run[0].frame, run[-1].frame), framing.stored(run[0].box).round().tolist()
+        )

@@ -1,5 +1,6 @@
 """Files appear under their final name whole, or not at all."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 from webui_anon.core.errors import ConfigError
 
 PARTIAL_PREFIX = ".webui-anon-partial-"
+NOT_FOR_RELEASE = "NOT_FOR_RELEASE.txt"
 
 
 @contextmanager
@@ -21,6 +23,10 @@ def atomic_path(target: Path) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(target)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) or error.filename == str(scratch):
+            error.filename, error.filename2 = str(target), None
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -37,6 +43,10 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise ConfigError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+
+
+def mark_not_for_release(folder: Path, why: str) -> None:
+    write_text(folder / NOT_FOR_RELEASE, f"NOT FOR RELEASE\n\n{why}\n")
 
 
 def write_text(target: Path, text: str) -> None:

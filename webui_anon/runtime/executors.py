@@ -136,6 +136,17 @@ def _start_process(threads: int, parent: int) -> None:
     POOL.use(threads)
 
 
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A process that starts meanwhile stays so, and prints no traceback while it loads. This one hears it after."""
+    block = getattr(signal, "pthread_sigmask", lambda *_: ())  # Windows has none
+    before = block(getattr(signal, "SIG_BLOCK", 0), {signal.SIGINT})
+    try:
+        yield
+    finally:
+        block(getattr(signal, "SIG_SETMASK", 0), before)
+
+
 class Processes(_Remote):
     """A pool for each worker, since a pool fails all that it holds when one of its workers dies."""
 
@@ -152,7 +163,8 @@ class Processes(_Remote):
             setup = max(CORES // self.lanes, 1), os.getpid()
             self._pools[lane] = ProcessPoolExecutor(1, initializer=_start_process, initargs=setup, env=_ENVIRONMENT)
         try:
-            return self._pools[lane].submit(*call)
+            with _deaf_to_ctrl_c():
+                return self._pools[lane].submit(*call)
         except futures.BrokenExecutor:
             del self._pools[lane]
             return self._submit(lane, *call)

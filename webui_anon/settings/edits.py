@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -95,6 +95,14 @@ KINDS = ("keep", "cover", "release", "same", "redraw", "ignore")
 NO_EDITS = Edits()
 
 
+def _unknown_key(place: tuple[int | str, ...]) -> str:
+    kind, key = str(place[0]), str(place[-1])
+    if len(place) == 1:
+        return f"unknown key.{nearest(key, KINDS)}"
+    known = list(get_args(Edits.model_fields[kind].annotation)[0].model_fields)
+    return f"{kind} takes only {', '.join(known)}.{nearest(key, known)}"
+
+
 def read_edits(path: Path) -> Edits:
     try:
         return Edits.model_validate(read_json(path))
@@ -102,8 +110,6 @@ def read_edits(path: Path) -> Edits:
         lines = []
         for fault in error.errors():
             place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
-            known = KINDS if len(fault["loc"]) == 1 else {*Cover.model_fields, *Same.model_fields, *Redraw.model_fields}
-            unknown = fault["type"] == "extra_forbidden"
-            what = f"unknown key.{nearest(str(fault['loc'][-1]), known)}" if unknown else f"{fault['msg']}."
+            what = _unknown_key(fault["loc"]) if fault["type"] == "extra_forbidden" else f"{fault['msg']}."
             lines.append(f"{path}, at {place or 'the top'}: {what}")
         raise ConfigError("\n".join(lines)) from None

@@ -64,10 +64,14 @@ class Settings(BaseModel):
         "hull", "The shape that is replaced. plain-hull is the thesis's, and leaves forehead and rim bare."
     )
     no_face: Literal["hold", "copy"] = _setting(
-        "hold", "A file in which no face is found may hold a missed one: hold it back, or copy it without metadata."
+        "hold", "A file with no certain face may hold a missed one: hold it back, or copy it without metadata."
     )
-    seed: int | None = _setting(None, "Makes a run repeatable. Without it, each output folder gets a random secret.")
-    rename: bool = _setting(False, "Give outputs and their folders neutral names. The key is OUT.work/names.csv.")
+    seed: int | None = _setting(
+        None, "Makes a run repeatable, also for whoever guesses it. Not for files that you share."
+    )
+    rename: bool | None = _setting(
+        None, "Give outputs neutral names; the key is OUT.work/names.csv. Only --no-rename puts real ones back."
+    )
     edits: Path | None = _setting(
         None, "Edits saved by the review page, or typed. They are added to those in force.", metavar="FILE"
     )
@@ -93,6 +97,7 @@ class Settings(BaseModel):
 
     audio: Literal["drop", "keep"] = _setting("drop", "Voices identify people, so audio is dropped unless kept.", VIDEO)
     crf: int = _setting(17, "Video quality: lower is better and larger, and 0 is lossless.", VIDEO, ge=0, le=51)
+    accept_damaged: bool = _setting(False, "Write what can be read of a video that has lost frames.", VIDEO)
     video_mode: Literal["keyframes", "every-frame"] = _setting(
         "keyframes", "The WebUI paints a few frames per person, or, as in the thesis, every face of every frame.", VIDEO
     )

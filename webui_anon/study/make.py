@@ -12,8 +12,9 @@ import PIL.Image
 from webui_anon.bench.files import distinct_names, media_in, pair_files
 from webui_anon.core.errors import ConfigError, MediaError
 from webui_anon.media.files import IMAGE_SUFFIXES, open_clip
+from webui_anon.pipeline.sharing import refuse_inside_an_output
 from webui_anon.report.pages import write_page
-from webui_anon.runtime.atomic import make_folder, write_text
+from webui_anon.runtime.atomic import make_folder, mark_not_for_release, write_text
 
 FORMAT_VERSION = 1
 EACH_KIND = 5
@@ -53,7 +54,9 @@ def make_study(original: Path, methods: Sequence[Path], folder: Path, seed: int 
     edited = chance.sample([True, False] * EACH_KIND, 2 * EACH_KIND)
     untouched = [_shown(originals[name]) for name in chosen]
 
+    refuse_inside_an_output(folder, "original faces")
     make_folder(folder / "pages")
+    mark_not_for_release(folder, "The pages show original faces, and are for the study's participants alone.")
     versions, pages = {}, {}
     for method, own, paired in zip(distinct_names(methods), outputs, pairs, strict=True):
         version = secrets.token_hex(4)

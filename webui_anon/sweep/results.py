@@ -55,11 +55,11 @@ def _faces_to_show(folder: Path) -> list[dict[str, str]]:
 
 def _thumbnail(folder: Path, face: dict[str, str]) -> bytes | None:
     names = (folder / "out" / name for name in (face["file"], face["file"].removeprefix("'")))  # see runtime/tables.py
-    path = next((path for path in names if path.is_file()), None)
+    path = next((path for name in names for path in (name, Path(f"{name}.mkv")) if path.is_file()), None)
     if path is None:
         return None
-    frame = next(islice(open_clip(path).frames(), int(face["frame"]), None))
-    box = np.array([float(face[key]) for key in ("x1", "y1", "x2", "y2")])
+    frame = next(islice((clip := open_clip(path)).frames(), int(face["frame"]), None))
+    box = clip.framing.shown([float(face[key]) for key in ("x1", "y1", "x2", "y2")])
     crop = thumbnail(frame.pixels, box, _THUMB_PX)
     return cv2.imencode(".jpg", crop[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 

@@ -19,12 +19,14 @@ from webui_anon.pipeline.errand import Presence
 from webui_anon.pipeline.inputs import Input, list_inputs
 from webui_anon.pipeline.results import Progress, counted
 from webui_anon.pipeline.resume import digest
+from webui_anon.pipeline.sharing import refuse_inside_an_output
 from webui_anon.pipeline.workfolder import held, provenance, sha256_of
+from webui_anon.runtime.atomic import mark_not_for_release
 from webui_anon.runtime.executors import Job, executor_for
 from webui_anon.settings.model import Settings
 from webui_anon.sweep.points import Point
 from webui_anon.sweep.results import write_results
-from webui_anon.sweep.runner import PointRunner, Task, failed
+from webui_anon.sweep.runner import NOT_FOR_RELEASE_BECAUSE, PointRunner, Task, failed
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +66,7 @@ class Sweep:
             self.folder.resolve()
         ):
             raise ConfigError(f"The sweep's folder {self.folder} and its input must not lie in one another.")
+        refuse_inside_an_output(self.folder, "real faces and weak results")
         inputs = [each for each in list_inputs([self.source.absolute()]) if not each.skipped_because]
         recipes = _checked_recipes(self.points)
         shared = Shared()
@@ -114,6 +117,7 @@ class Sweep:
             held(self.folder, self.folder / "points"),
             Presence.announced(self.folder) as presence,
         ):
+            mark_not_for_release(self.folder, NOT_FOR_RELEASE_BECAUSE)
             elsewhere = partial(PointRunner.in_worker, self.source.absolute(), base.for_a_worker(), judges, presence)
             job = Job(PointRunner(benchmark, shared, presence), elsewhere, failed, 1)
             with closing(executor.map(job, tasks)) as outcomes:

@@ -12,13 +12,17 @@ from webui_anon.core.errors import AnonError
 from webui_anon.methods.inpaint.protocol import Sharing
 from webui_anon.pipeline.anonymizer import Anonymizer, Shared
 from webui_anon.pipeline.errand import Presence
-from webui_anon.runtime.atomic import write_text
+from webui_anon.runtime.atomic import mark_not_for_release, write_text
 from webui_anon.settings.model import Settings
 from webui_anon.sweep.points import Point
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+NOT_FOR_RELEASE_BECAUSE = (
+    "A sweep made this, to compare settings. By default its faces have a known seed and no identity check, and some "
+    "settings hide identity poorly. Its work folders hold real faces. Use `webui-anon run` for files to share."
+)
 Task = tuple[Point, Path]
 Outcome = tuple[Path, dict[str, Any]]
 
@@ -46,6 +50,7 @@ class PointRunner:
     def __call__(self, task: Task) -> Outcome:
         (point, place), requests = task, 0
         try:
+            mark_not_for_release(place / "out", NOT_FOR_RELEASE_BECAUSE)
             anonymizer = Anonymizer(point.settings, shared=self.shared)
             run = anonymizer.run(self.benchmark.original, place / "out", self.goes_on)
             requests = sum(file.requests for file in run.files)

@@ -196,4 +196,3 @@ class PeopleParams:
 
 SCHEDULE, EVIDENCE, FOLLOW = ScheduleParams(), EvidenceParams(), FollowParams()
 DECIDE, GAPS, PEOPLE = DecideParams(), GapParams(), PeopleParams()
-TRACK_PARAMS = SCHEDULE, EVIDENCE, FOLLOW, DECIDE, GAPS, PEOPLE

@@ -2,7 +2,7 @@
 const CARDS_AT_ONCE = 6, ROWS = 9, SVG = "http://www.w3.org/2000/svg";
 const $ = id => document.getElementById(id);
 function make(tag, attributes = {}, ...children) {
-  const node = ["svg", "rect", "image", "text"].includes(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag);
+  const node = ["svg", "g", "rect", "image", "text"].includes(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag);
   for (const [key, value] of Object.entries(attributes)) {
     if (key.startsWith("on")) node[key] = value;
     else if (value !== false) node.setAttribute(key, value);
@@ -92,11 +92,13 @@ function showMoment() {
     make("button", {class: moment.seen ? "seen" : "", "aria-current": String(moment === current), onclick: () => go(start + index)}, `${start + index + 1}. ${placeOf(moment)}: ${moment.why}`)));
   $("where").textContent = current ? (current === moments[position] ? `${position + 1} of ${moments.length}: ` : "") + placeOf(current) : "";
   if (!current) return;
-  const {file, frame} = current, {faces, size = [4, 3]} = file.shown[frame];
+  const {file, frame} = current, {faces, size = [4, 3], stretch = [1, 1]} = file.shown[frame];
   $("release").disabled = editsOf("release", file).length > 0;
-  let view = [0, 0, ...size];
+  // Boxes count in the file's pixels, which need not be square.
+  const shown = box => box.map((value, index) => value * stretch[index % 2]);
+  let view = shown([0, 0, ...size]);
   if (zoomed && current.boxes.length) {
-    const [x1, y1, x2, y2] = current.boxes[0], side = 3 * Math.max(x2 - x1, y2 - y1);
+    const [x1, y1, x2, y2] = shown(current.boxes[0]), side = 3 * Math.max(x2 - x1, y2 - y1);
     view = [(x1 + x2 - side) / 2, (y1 + y2 - side) / 2, side, side];
   }
   const covers = editsOf("cover", file).map(each => each.entry).filter(({frames}) => !frames || (frames[0] <= frame && frame <= frames[1]));
@@ -104,11 +106,11 @@ function showMoment() {
   for (const side of ["before", "after"]) {
     $(side).setAttribute("viewBox", view.join(" "));
     $(side).nextElementSibling.textContent = file.missing[side] ?? {before: "Before", after: "After"}[side];
-    $(side).replaceChildren(...file.missing[side] ? [] : [
+    $(side).replaceChildren(...file.missing[side] ? [] : [make("g", {transform: `scale(${stretch})`},
       make("image", {href: picture(file, side, `f${frame}`), width: size[0], height: size[1], preserveAspectRatio: "none"}),
       ...outlined && side === "before" ? faces.filter(face => face.track >= 0).flatMap(face => [rect(face.box, face.look), face.box[2] - face.box[0] > view[2] / 40 ? label(face) : ""]) : [],
       ...outlined ? current.boxes.map(box => rect(box, "doubt")) : [],
-      ...covers.map(({box}) => rect(box, "drawn"))]);
+      ...covers.map(({box}) => rect(box, "drawn")))]);
   }
 }
 
@@ -122,14 +124,14 @@ function draw(down) {
   const svg = down.currentTarget, {file, frame, frames} = current, {size} = file.shown[frame];
   if (down.button || file.missing[svg.id] || !file.analysis) return;
   const at = event => {
-    const {x, y} = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
+    const {x, y} = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.firstChild.getScreenCTM().inverse());
     return [x, y].map((value, axis) => Math.max(0, Math.min(Math.round(value), size[axis])));
   };
   const [x, y] = at(down), boxTo = event => {
     const [u, v] = at(event);
     return [Math.min(x, u), Math.min(y, v), Math.max(x, u), Math.max(y, v)];
   };
-  let band = svg.appendChild(rect([x, y, x, y], "drawn"));
+  let band = svg.firstChild.appendChild(rect([x, y, x, y], "drawn"));
   svg.setPointerCapture(down.pointerId);
   svg.onpointermove = event => band.replaceWith(band = rect(boxTo(event), "drawn"));
   svg.onpointerup = event => {
