@@ -102,9 +102,7 @@ def print_summary(result: RunResult, settings: Settings) -> None:
         out.print("Real faces were uploaded (--init original), and the results may still match them.", style="yellow")
     if result.with_status("written"):
         out.print(plain(f"Risk reduced in {result.output}"))
-        out.print(
-            "Hair, ears, body, room and burnt-in text can still identify. `webui-anon review` shows where."
-        )
+        out.print("Hair, ears, body, room and burnt-in text can still identify. `webui-anon review` shows where.")
         if settings.rename:
             out.print(plain(f"The key to the names is {result.work / 'names.csv'}"))
         else:

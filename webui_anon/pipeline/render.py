@@ -13,7 +13,7 @@ from webui_anon.core.clip import Edit, Frame
 from webui_anon.core.errors import WebUIError
 from webui_anon.core.faces import Face
 from webui_anon.core.geometry import bounds
-from webui_anon.core.mask import share_under
+from webui_anon.core.mask import Mask, share_under
 from webui_anon.mask.composite import paste
 from webui_anon.pipeline.repaint import Repainted, Repainter
 from webui_anon.pipeline.results import FaceResult
@@ -21,6 +21,8 @@ from webui_anon.pipeline.roles import Role
 from webui_anon.pipeline.scene import Kit, Scene
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.model import Settings
+from webui_anon.synthesis.covering import outline_of_covering
+from webui_anon.synthesis.lighting import hides_mouth
 
 _NO_MESH = "no trustworthy mesh"
 _NO_DRAW = "every surrogate still resembled the real face"
@@ -73,7 +75,11 @@ class FramePainter:
         results |= {face: self._result(face, answer) for face, answer in answers.items()}
         if len(shown.masks) < len(scene.masks) or any(_drawn_as(results[face]) != "surrogate" for face in sent):
             canvas = painted(shown)
-        drawn = {mask: canvas[mask.region].copy() for face, mask in shown.masks.items() if face.drawn}
+        # A WebUI must not paint over a drawn cover, or a mouth onto a surgical mask.
+        held = [mask for face, mask in shown.masks.items() if face.drawn]
+        worn = (face.landmarks for face in sent if hides_mouth(face.light))
+        held += [Mask(outline_of_covering(mesh), 2, canvas.shape) for mesh in worn if mesh]
+        drawn = {mask: canvas[mask.region].copy() for mask in held if not mask.is_empty}
         for answer in answers.values():
             if answer.result is not None:
                 paste(canvas, answer.upload.patch(answer.result), answer.upload.mask)

@@ -9,6 +9,7 @@ from webui_anon.core.arrays import Array, Image
 from webui_anon.core.clip import AS_STORED, Framing
 from webui_anon.core.expression import Expression
 from webui_anon.core.faces import Face
+from webui_anon.synthesis.lighting import hides_mouth
 
 Item = TypeVar("Item")
 FaceStatus = Literal["ok", "covered", "fallback", "kept", "ignored", "held_back", "failed", "dry_run"]
@@ -43,6 +44,7 @@ class FaceResult:
 
     def as_json(self, framing: Framing = AS_STORED) -> dict[str, Any]:
         face, mesh = self.face, self.face.landmarks
+        unseen = {"mouth_openness": None} if hides_mouth(face.light) else {}
         return {
             "frame": face.frame,
             "track": face.track,
@@ -56,7 +58,7 @@ class FaceResult:
             "decision": face.fate,
             "decided_because": face.reason,
             "pose": {name: round(angle, 1) for name, angle in mesh.named.pose._asdict().items()} if mesh else None,
-            "expression": Expression.of(mesh.named).as_json() if mesh else None,
+            "expression": Expression.of(mesh.named).as_json() | unseen if mesh else None,
             "method": self.method,
             "status": self.status,
             "reason": self.reason,

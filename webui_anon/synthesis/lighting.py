@@ -1,8 +1,8 @@
 """Light and skin tone: the few smooth terms that a surrogate takes from the real face.
 
-A face's light is 17 numbers, in log colour: eight for
+A face's light is 21 numbers, in log colour: eight for
 brightness (a quadratic across the face, and the slope of the mean face's surface), three for each of two
-colour differences, and the picture's grain, contrast and blur.
+colour differences, the picture's grain, contrast and blur, and whether the mouth is hidden and by what colour.
 """
 
 from functools import cached_property
@@ -14,12 +14,15 @@ from webui_anon.core.arrays import Array, Image
 from webui_anon.core.colour import LUMA, brightness, to_log
 from webui_anon.core.geometry import region_around, resample, window
 from webui_anon.core.landmarks import Landmarks, Part
+from webui_anon.synthesis.covering import measure_covering
 from webui_anon.synthesis.template import Template
 from webui_anon.synthesis.warp import spread
 
 _FIT_PX = 40
+_ABOVE_COVERING = 0.36  # of the texture
 _BRIGHTNESS, _RED, _BLUE = slice(0, 8), slice(8, 11), slice(11, 14)
 GRAIN, CONTRAST, BLUR = 14, 15, 16
+HIDDEN_MOUTH, COVERING = 17, slice(18, 21)
 _EDGE_POWER = 1.2
 _USUAL_CONTRAST = 0.16
 _OWN_BLUR = 0.0115  # of a surrogate, as a share of its size
@@ -29,6 +32,10 @@ _RIDGE = np.array([0, 0.2, 0.2, 0.3, 0.6, 0.3, 1.5, 3])  # holds the hidden side
 def skin_colour(light: Array) -> Array:
     """The log colour at the middle of the face."""
     return _colours(light[_BRIGHTNESS.start], light[_RED.start], light[_BLUE.start])
+
+
+def hides_mouth(light: Array | None) -> bool:
+    return light is not None and bool(light[HIDDEN_MOUTH] > 0.5)
 
 
 def colourfulness(light: Array) -> float:
@@ -65,11 +72,14 @@ class Lighting:
     def measure(self, image: Image, landmarks: Landmarks) -> Array:
         """Fit the light, giving little weight to what is not skin: hair, glasses, a hand."""
         texture, seen = self._template.unwrap(image, landmarks, _FIT_PX)
-        colours, basis = to_log(texture)[self._bare_skin], self._basis[self._bare_skin].astype(float)
+        light, logs = np.zeros(COVERING.stop, np.float32), to_log(texture)
+        light[HIDDEN_MOUTH], light[COVERING] = measure_covering(logs, seen)
+        if light[HIDDEN_MOUTH]:
+            seen[int(_ABOVE_COVERING * _FIT_PX) :] = 0
+        colours, basis = logs[self._bare_skin], self._basis[self._bare_skin].astype(float)
         level = brightness(colours)
         targets = np.column_stack([level, colours[:, 0] - level, colours[:, 2] - level])
         prior = seen[self._bare_skin] + 1e-4
-        light = np.zeros(BLUR + 1, np.float32)
         weights = prior
         for _ in range(3):
             gram, moments = (basis.T * weights) @ basis, (basis.T * weights) @ targets

@@ -25,9 +25,10 @@ from webui_anon.core.geometry import (
 from webui_anon.core.landmarks import MESH_POINTS, Landmarks, Part
 from webui_anon.core.mask import Mask
 from webui_anon.synthesis.appearance import Appearance, Look, shipped_appearance
+from webui_anon.synthesis.covering import with_covering
 from webui_anon.synthesis.detail import with_grain
 from webui_anon.synthesis.eyes import draw_eye, unshrunk
-from webui_anon.synthesis.lighting import BLUR, CONTRAST, GRAIN, Lighting, colourfulness
+from webui_anon.synthesis.lighting import BLUR, CONTRAST, COVERING, GRAIN, Lighting, colourfulness, hides_mouth
 from webui_anon.synthesis.mouth import draw_mouth
 from webui_anon.synthesis.surroundings import Joint, steps_outside
 from webui_anon.synthesis.template import Template, shipped_template
@@ -139,7 +140,8 @@ class Renderer:
         edged = blurred(covered, max(0.008 * mesh.size, sigma, 0.6))
         alpha = mask.cut_from(np.maximum(edged * stage.refined(1 - joint.hair), onward), stage.fine)
         dimming = cv2.cvtColor(mask.cut_from(to_bytes(255 * joint.dimming), stage.coarse), cv2.COLOR_GRAY2RGB)
-        return cv2.blendLinear(drawn, cv2.multiply(outside, dimming, scale=1 / 255), alpha, 1 - alpha)
+        patch = cv2.blendLinear(drawn, cv2.multiply(outside, dimming, scale=1 / 255), alpha, 1 - alpha)
+        return with_covering(patch, original, landmarks, light[COVERING], mask) if hides_mouth(light) else patch
 
     def _skin(self, real: Landmarks, mesh: Landmarks, light: Array, look: Look, size: int) -> tuple[Array, Array]:
         """The lit texture on the mesh as log colour, and where the mesh is."""

@@ -134,9 +134,19 @@ def _by_own_evidence(track: Track, faces: list[Face], times_s: Sequence[float]) 
         near, faint = _is_near(boxes, boxes[nearest]), level >= DECIDE.near_a_face[1] * needs
         held = ((elapsed <= 1) & (level >= needs * elapsed)) | ((apart_s <= DECIDE.between_s) & (near | faint))
         stayed = near & faint
+        faces = _drawn_back(faces, boxes[_nearest(confirming, times)], level)
     first = np.argmax([certain, clear, held, stayed, level >= needs, np.ones_like(clear)], 0)
     decisions = (_SUREST_FIRST[index] for index in first)
     return [_Sighting(track, *each) for each in zip(faces, level, needs, decisions, strict=True)]
+
+
+def _drawn_back(faces: list[Face], sure: Array, level: Array) -> list[Face]:
+    """Behind hands, a faint box wanders onto an ear. It is drawn towards where the face was surely seen nearby."""
+    boxes = boxes_of(faces)
+    faint = (level < DECIDE.wanders_below) & _is_near(boxes, sure) & [face.landmarks is None for face in faces]
+    most = DECIDE.drawn_back * extent(boxes).max(1, keepdims=True)
+    ways = np.clip(centre(sure) - centre(boxes), -most, most)
+    return [face.shifted(way) if moves else face for face, way, moves in zip(faces, ways, faint, strict=True)]
 
 
 def _nearest(marked: Array, times: Array) -> Array:

@@ -124,6 +124,10 @@ class DecideParams:
     """By size, the evidence that earns a patch in video. A large face that can be recognized scores well."""
     photo_needs: tuple[tuple[float, float], ...] = ((59, 0), (60, 0.08))
     """The same in a photo, for a box of YuNet. Any other box in a photo is covered, as it has no second chance."""
+    wanders_below: float = 0.3
+    drawn_back: float = 0.12
+    """On less evidence than that, a face's box goes at most this many sizes back to where it was confirmed: about
+    the margin of its patch, in case it has really moved."""
     contained: float = 0.65
     """A box that holds this share of a clear face, or lies this far within one, is a second box on that face."""
     touching_iou: float = 0.2

@@ -13,6 +13,7 @@ from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face
 from webui_anon.core.geometry import centre, corners, extent, grown, hull_of, longer_side
 from webui_anon.core.landmarks import Landmarks, Part
+from webui_anon.synthesis.lighting import HIDDEN_MOUTH
 from webui_anon.track.gaps import mesh_runs
 from webui_anon.track.params import GAPS
 
@@ -73,6 +74,7 @@ def _steady_run(faces: list[Face]) -> list[Face]:
     if not meshes:
         return [replace(face, box=boxes[at], also_covers=_held(faces, at)) for at, face in enumerate(faces)]
     lights = _calmed(np.array([face.light for face in faces]), 3, _LIGHT)
+    lights[:, HIDDEN_MOUTH] = _mean_nearby(lights[:, HIDDEN_MOUTH], 3)  # a mask does not come and go by the frame
     return [
         replace(face, box=box, landmarks=Landmarks(points), light=light, also_covers=hull_of(raw.points))
         for face, box, points, light, raw in zip(faces, boxes, _steady_points(meshes), lights, meshes, strict=True)
