@@ -49,7 +49,8 @@ def write(path, frames, codec="libx264", pix_fmt="yuv420p", *, times_ms=None, au
         if setup:
             setup(container, stream)
         for index, pixels in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24").reformat(format=pix_fmt)
+            given = "gray16le" if pixels.ndim == 2 else "rgb24" if pixels.shape[2] == 3 else "rgba"
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), given).reformat(format=pix_fmt)
             frame.pts, frame.time_base = times_ms[index] if times_ms else index, base
             container.mux(stream.encode(_with_field_order(frame, field_order) if field_order else frame))
         container.mux(stream.encode(None))
@@ -99,7 +100,8 @@ def streams(path):
 def click_time(path):
     with av.open(str(path)) as container:
         for frame in container.decode(audio=0):
-            loud = np.flatnonzero(np.abs(frame.to_ndarray()[0]) > 0.3)
+            samples = frame.to_ndarray()[0]
+            loud = np.flatnonzero(np.abs(samples) > 0.3 * (32768 if samples.dtype == np.int16 else 1))
             if len(loud):
                 return frame.time + loud[0] / frame.sample_rate
     return None

@@ -133,12 +133,10 @@ def test_no_face_at_all_is_not_measured(job):
 
 def test_each_original_is_read_once_for_several_outputs(job, monkeypatch):
     job.add("a.png", collins()).run()
-    read, original = [], Reader.file
-    monkeypatch.setattr(
-        Reader, "file", lambda self, path, *more: read.append((path, more)) or original(self, path, *more)
-    )
+    read, original = [], Reader.original
+    monkeypatch.setattr(Reader, "original", lambda self, path: read.append(path) or original(self, path))
     assert job.cli("bench", job.input, job.out, job.input, "-o", "bench") == 0
-    assert [path for path, as_output in read if not as_output] == [job.input / "a.png"]
+    assert read == [job.input / "a.png"]
     assert sorted(path.parent.name for path in job.root.glob("bench/*/report.html")) == ["in", "out"]
 
 

@@ -123,9 +123,9 @@ def test_real_files_without_a_certain_face_are_held_back(job, shared, name):
 
 
 def test_a_real_recording_keeps_its_picture_and_loses_its_faces(job, shared):
-    clip = shared / "data" / "lab" / "clips" / "family_b" / "toy.mp4"
+    clip = shared / "data" / "lab" / "clips" / "family_a" / "nomnom.mp4"
     assert job.cli("run", clip, "-o", job.out, "--seed", 1) == 0
-    labels = json.loads((shared / "data" / "lab" / "labels" / "family_b" / "toy.json").read_text())
-    score = lab.scored(clip, job.out / "toy.mp4", labels, job.faces())
+    labels = json.loads((shared / "data" / "lab" / "labels" / "family_a" / "nomnom.json").read_text())
+    score = lab.scored(clip, job.out / "nomnom.mp4", labels, job.faces())
     assert (score.bare, np.mean(score.outside) < 0.01) == ([], True)
     assert job.manifest()["files"][0]["people"] <= 4

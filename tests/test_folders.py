@@ -10,6 +10,7 @@ import pytest
 from tests import clips
 from tests.pictures import collins, hopper
 from webui_anon import ConfigError, Settings
+from webui_anon.media.icc import without_text
 from webui_anon.methods.inpaint.client import clients_for
 from webui_anon.pipeline import analyze
 
@@ -55,7 +56,7 @@ def test_every_sample_format_keeps_its_look_and_loses_what_it_hid(job, shared):
         content = (job.out / source.name).read_bytes()
         with PIL.Image.open(source) as before, PIL.Image.open(job.out / source.name) as after:
             assert (after.format, sorted(after.size)) == (before.format.replace("MPO", "JPEG"), sorted(before.size))
-            assert after.info.get("icc_profile") == before.info.get("icc_profile")
+            assert after.info.get("icc_profile") == without_text(before.info.get("icc_profile") or b"")
             assert not after.getexif().get_ifd(0x8825)
             if after.format == "JPEG":
                 assert (content.count(b"\xff\xd8\xff"), content[-2:]) == (1, b"\xff\xd9")

@@ -78,7 +78,7 @@ def test_a_server_failure_is_a_failed_point_and_only_that_is_done_again(job, web
         ("failed", True),
         ("ok", False),
     ]
-    assert not list((job.root / "sweep" / rows[1]["folder"] / "out").iterdir())
+    assert os.listdir(job.root / "sweep" / rows[1]["folder"] / "out") == ["NOT_FOR_RELEASE.txt"]
     assert {row["status"] for row in sweep(job, *arguments)} == {"ok"}
     assert [each["steps"] for each in server.requests] == [5, 6, 7, 6]
     sweep(job.add("a.png", pair()), *arguments)  # a changed input is another experiment

@@ -140,7 +140,7 @@ def test_a_playlist_named_like_a_video_opens_nothing_else(job):
     clips.write(job.input / "other.bin.mp4", walking())
     (job.input / "other.bin.mp4").rename(job.input / "other.bin")
     (job.input / "a.mp4").write_text("ffconcat version 1.0\nfile other.bin\n")
-    assert job.run() == 1
+    assert job.cli("run", job.input / "a.mp4", "-o", job.out) == 1
     assert job.written() == []
 
 

@@ -96,8 +96,11 @@ def test_a_sweep_is_the_same_however_it_is_spread(job, spread, webui):
     assert (len(server.requests), server.most_waiting) == (12, 1)
 
 
+SLOW_TO_WRITE = "--seed", 1, "--method", "svd-did", "--whole-image"  # and with no search to wait for
+
+
 def command(job, *flags):
-    arguments = [sys.executable, "-m", "webui_anon", "run", job.input, "-o", job.out, "--seed", 1, *flags]
+    arguments = [sys.executable, "-m", "webui_anon", "run", job.input, "-o", job.out, *SLOW_TO_WRITE, *flags]
     return subprocess.Popen(list(map(str, arguments)))
 
 
@@ -113,12 +116,12 @@ def writer(folder):
 
 
 def test_a_killed_workers_file_is_redone(job, spread):
-    clips.write(job.add("a.png", hopper()).input / "clip.mp4", walking(80))
+    clips.write(job.add("a.png", hopper()).input / "clip.mp4", walking(30))
     with command(job, *spread) as run:
         until(lambda: writer(job.out)).kill()
     assert run.returncode == 0
     assert job.written() == ["a.png", "clip.mp4"]
-    job.cli("run", "in", "-o", "here", "--seed", 1)
+    job.cli("run", "in", "-o", "here", *SLOW_TO_WRITE)
     assert everything(job.out) == everything(job.root / "here")
 
 

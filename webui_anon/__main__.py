@@ -16,7 +16,8 @@ def main() -> None:
         interrupted = True
         raise KeyboardInterrupt
 
-    signal.signal(signal.SIGINT, interrupt)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGINT, interrupt)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we spread the work ourselves, and its pool is slow to start
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # it may lack a name's script
     try:

@@ -95,7 +95,8 @@ def _at_size_of(original: FileReading, clip: Footage, notes: list[str]) -> Foota
     size, wanted = next(clip.frames()).pixels.shape[1::-1], original.sizes[0]
     if size == wanted:
         return clip
-    if abs(size[0] * wanted[1] / (size[1] * wanted[0]) - 1) > _SHAPE_TOLERANCE:
+    shapes = np.divide(wanted, [(1, 1), original.framing.stretch])  # some tools lose a pixel aspect
+    if (np.abs(size[0] * shapes[:, 1] / (size[1] * shapes[:, 0]) - 1) > _SHAPE_TOLERANCE).all():
         raise MediaError(
             f"the original is {wanted[0]}x{wanted[1]} and the output {size[0]}x{size[1]}: turned or cropped"
         )

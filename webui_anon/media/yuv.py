@@ -8,7 +8,6 @@ import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.clip import Edit
-from webui_anon.core.geometry import resize
 from webui_anon.core.mask import Mask
 
 _RED_AND_BLUE_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
@@ -76,7 +75,9 @@ class YuvFrame:
     def grey(self) -> Array:
         """Of interlaced video, both fields blended: combing hides a moving face, and both need their cover."""
         luma = self._eight_bits(0)
-        return resize(cv2.GaussianBlur(luma, (1, 3), 0) if self.sampling.interlaced else luma, self.shown_size)
+        luma = cv2.GaussianBlur(luma, (1, 3), 0) if self.sampling.interlaced else luma
+        square = luma.shape[::-1] == self.shown_size
+        return luma if square else cv2.resize(luma, self.shown_size, interpolation=cv2.INTER_CUBIC)
 
     @property
     def pixels(self) -> Image:

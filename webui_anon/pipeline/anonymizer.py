@@ -171,7 +171,7 @@ class Anonymizer:
                 context = replace(context, subjects=self._subjects(todo, private, context))
             basis = Basis.of(self.settings, recipe, secret, mean_face, description)
             runner = FileRunner(context, target, work, run, basis, naming_secret, edits, presence.confirm)
-            job = Job(runner, Errand.of(runner, recipe, mean_face, presence), runner.lost, _FILES_AHEAD)
+            job = Job(runner, Errand.of(runner, recipe, mean_face, presence), runner, _FILES_AHEAD)
             earlier, results = work.results(), dict[str, FileResult]()
             # By output name, so that the order in which files are made tells no more than their names.
             placed = [replace(each, path=each.path.absolute()) for each in sorted(todo, key=runner.name_for)]

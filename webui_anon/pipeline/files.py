@@ -53,10 +53,11 @@ class FileRunner:
     def name_for(self, source: Input) -> str:
         return neutral_name(source.name, self.naming_secret) if self.naming_secret else source.name
 
-    def __call__(self, source: Input) -> FileResult:
+    def __call__(self, source: Input, lost_because: str | None = None) -> FileResult:
+        """With ``lost_because``, for a file that no worker finished: it fails without another try."""
         subject = self.context.subjects.get(folder_of(source.name))
         basis = digest(self.basis.output, subject and subject.identity)
-        return _Attempt(self, source, self.edits.get(source.name, NO_EDITS), basis).outcome()
+        return _Attempt(self, source, self.edits.get(source.name, NO_EDITS), basis).outcome(lost_because)
 
     def is_whole(self, earlier: FileResult) -> bool:
         """Whether the output of that result is there, as it was written."""
@@ -75,13 +76,6 @@ class FileRunner:
         if self.is_whole(earlier):
             (self.output / str(earlier.output)).unlink()
 
-    def lost(self, source: Input, reason: str) -> FileResult:
-        """For a file that no worker finished. One that had begun has withdrawn any earlier output itself."""
-        result = FileResult(source.name, "failed", reason, source=os.path.abspath(source.path))
-        if not ((earlier := self.work.earlier(source.name)) and earlier[0].output):
-            self.work.store(result, [], _NOTHING, run=self.run, basis="")
-        return result
-
 
 class _Attempt:
     """One file in one run."""
@@ -93,14 +87,14 @@ class _Attempt:
         self._analysis = _NOTHING
         self._job: ClipJob | None = None
 
-    def outcome(self) -> FileResult:
+    def outcome(self, lost_because: str | None) -> FileResult:
         try:
             if settled := self._settled():
                 return settled
         except (OSError, MediaError) as error:  # whatever an earlier run made of this name stays, with its record
             return replace(self._result, reason=reason_of(error))
         try:
-            return self._made()
+            return self._stored([], reason=lost_because) if lost_because else self._made()
         except CancelledError:
             raise
         except Exception as error:

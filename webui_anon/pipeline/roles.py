@@ -17,6 +17,9 @@ from webui_anon.synthesis.views import View, blended, direction_of
 
 _SHAPE_SAMPLES = 40
 _CLOSE_UP_PX = 230
+_VARIETY_BY_DRAW = (7, 12, 28), (1, 1.6, 2.4)
+"""A small or blurred face resembles every average one, so later draws go further from the average."""
+_MOST_VARIETY_BY_PX = (60, 120), (2.4, 1.4)  # on a large face, more looks harsh
 _ROUGHNESS: dict[AgeGroup, float] = {"infant": 0, "child": 0.1, "teen": 0.3, "adult": 0.55, "senior": 1}
 
 
@@ -43,7 +46,8 @@ class Identity:
 
     def look(self, build: "Build") -> Look:
         renderer, seed = shipped_renderer(), self.seed + self.draw
-        look = renderer.appearance.draw(seed, self.age_group, self.gender, build.shape, self.skin_tone)
+        variety = float(min(np.interp(self.draw, *_VARIETY_BY_DRAW), np.interp(build.size_px, *_MOST_VARIETY_BY_PX)))
+        look = renderer.appearance.draw(seed, self.age_group, self.gender, build.shape, self.skin_tone, variety)
         if build.size_px < _CLOSE_UP_PX:
             return look
         return replace(

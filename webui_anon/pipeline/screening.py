@@ -27,6 +27,7 @@ from webui_anon.runtime.threads import ordered_map
 from webui_anon.synthesis.views import direction_of
 from webui_anon.track.params import GAPS
 
+_MOST_DRAWS = 16  # each is tested in every sample
 _SURROUNDINGS = 2.2  # times the box: all that the recognizer sees
 
 
@@ -42,7 +43,10 @@ def widest_passing(
     """
     apart = np.linalg.norm(_directions(faces)[:, None] - _directions(each.face for each in audition.samples), axis=2)
     weights = np.bincount(apart.argmin(1), minlength=len(audition.samples)) + 1
-    roles = [Role(drawn, drawn.look(build)) for drawn in (replace(identity, draw=draw) for draw in range(draws))]
+    roles = [
+        Role(drawn, drawn.look(build))
+        for drawn in (replace(identity, draw=draw) for draw in range(draws)[:_MOST_DRAWS])
+    ]
     passed = np.array([[check.passed for check in audition.checks("surrogate", role)] for role in roles])
     best = int((passed @ weights).argmax())
     return (replace(roles[best], patched={}), passed[best].tolist()) if passed.any() else None

@@ -100,7 +100,7 @@ def _unknown_key(place: tuple[int | str, ...]) -> str:
     if len(place) == 1:
         return f"unknown key.{nearest(key, KINDS)}"
     known = list(get_args(Edits.model_fields[kind].annotation)[0].model_fields)
-    return f"{kind} takes only {', '.join(known)}.{nearest(key, known)}"
+    return "unknown key." + (nearest(key, known) or f" {kind} takes only {', '.join(known)}.")
 
 
 def read_edits(path: Path) -> Edits:

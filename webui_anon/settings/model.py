@@ -83,7 +83,7 @@ class Settings(BaseModel):
         None, "The age of every surrogate, in place of each face's apparent age."
     )
     identity_check: bool = _setting(True, "Draw again while a result resembles the real face.")
-    draws: int = _setting(16, "Surrogates tried per person before the face is covered.", ge=1, le=200)
+    draws: int = _setting(32, "Surrogates tried per person before the face is covered.", ge=1, le=200)
     models: Path | None = _setting(
         None, "A folder of model files, in place of downloads. Also WEBUI_ANON_MODELS.", metavar="DIR"
     )

@@ -100,16 +100,19 @@ class Appearance:
         posture = np.append(posture_of(frontal, landmarks), 1)
         return np.asarray(self.shape_modes @ frontal.ravel() - posture @ self.posture_effects)
 
-    def draw(self, seed: int, age_group: AgeGroup, gender: Gender, own_shape: Array, skin_tone: float) -> Look:
+    def draw(
+        self, seed: int, age_group: AgeGroup, gender: Gender, own_shape: Array, skin_tone: float, variety: float = 1
+    ) -> Look:
         """A new identity. It depends on the person only through their group and skin tone."""
         random = np.random.default_rng(seed)
         group = group_index(age_group, gender)
-        amounts = _plausible(random, len(self.texture_modes)) @ self.texture_scales[group] * _TEXTURE_VARIETY
+        amounts = _plausible(random, len(self.texture_modes)) @ self.texture_scales[group] * _TEXTURE_VARIETY * variety
         tone = np.clip((skin_tone - self.effect_means[-1]) / self.effect_spreads[-1], -2, 1.5)
         modes, means, effects = self._as_floats
         texture = np.tensordot(amounts.astype(np.float32), modes, 1) + means[group] + np.float32(tone) * effects
         shape = (
-            self.shape_means[group] + _plausible(random, len(self.shape_modes)) * self.shape_spreads * _SHAPE_VARIETY
+            self.shape_means[group]
+            + _plausible(random, len(self.shape_modes)) * self.shape_spreads * _SHAPE_VARIETY * variety
         )
         change = np.clip(shape - own_shape, -4 * self.shape_spreads, 4 * self.shape_spreads)
         lightest = 2 + 3 * float(np.clip(tone, 0, 1))  # light irises only with light skin
