@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import PIL.Image
 import pillow_heif
@@ -17,9 +16,9 @@ from webui_anon.core.clip import AS_STORED, MAX_PIXELS, Edit
 from webui_anon.core.errors import MediaError
 from webui_anon.media.boxes import clean_aperture, picture_properties
 from webui_anon.media.colour_tags import with_colour_tags
+from webui_anon.media.deep import deep_encoded, deep_samples
 from webui_anon.media.icc import without_text
 from webui_anon.media.page import DEEP, Page, as_picture, with_palette
-from webui_anon.media.turn import Turn
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 PIL.Image.MAX_IMAGE_PIXELS = max(PIL.Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
@@ -32,15 +31,6 @@ _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
 _KEPT_MODES = ("1", "L", "LA", "RGB", "RGBA", "CMYK", "LAB")
 _MAX_PIXELS_IN_ALL = 4 * MAX_PIXELS
 _LOSSLESS_TIFF = ("raw", "tiff_lzw", "tiff_adobe_deflate", "packbits")
-_TURN_UPRIGHT = {  # by EXIF orientation
-    2: Turn(False, 1, -1),
-    3: Turn(False, -1, -1),
-    4: Turn(False, -1, 1),
-    5: Turn(True, 1, 1),
-    6: Turn(True, 1, -1),
-    7: Turn(True, -1, -1),
-    8: Turn(True, -1, 1),
-}
 
 
 class NotAnImageError(MediaError):
@@ -109,10 +99,8 @@ class ImageClip:
 
     def _samples(self, picture: PIL.Image.Image, path: Path, position: int) -> tuple[Array, str]:
         deep = self._format in ("PNG", "TIFF") and any(";16" in str(tile.args) for tile in getattr(picture, "tile", ()))
-        if deep and picture.mode in ("RGB", "RGBA"):
-            return self._deep_colour(picture, path, position), DEEP
-        if self._format == "HEIF" and picture.info["bit_depth"] > 8:
-            return np.array(pillow_heif.open_heif(path, convert_hdr_to_8bit=False)[position]), DEEP
+        if (deep and picture.mode in ("RGB", "RGBA")) or (self._format == "HEIF" and picture.info["bit_depth"] > 8):
+            return deep_samples(picture, path, position), DEEP
         upright = ImageOps.exif_transpose(self._avif_shown(picture, path) if self._format == "AVIF" else picture)
         if upright.mode.startswith(("I", "F")):
             samples = np.asarray(upright)
@@ -133,23 +121,13 @@ class ImageClip:
             return picture.crop((left, top, picture.width - right, picture.height - bottom))
         return picture
 
-    def _deep_colour(self, picture: PIL.Image.Image, path: Path, position: int) -> Array:
-        """Pillow keeps only 8 bits of colour, so OpenCV reads these. It turns a TIFF upright, but not a PNG."""
-        content = np.fromfile(path, np.uint8)
-        done, pages = cv2.imdecodemulti(content, cv2.IMREAD_UNCHANGED, None, (position, position + 1))
-        if not done:
-            raise OSError("its 16-bit samples are damaged")
-        samples = _swap_red_and_blue(pages[0])
-        orientation = picture.getexif().get(ExifTags.Base.Orientation) if self._format == "PNG" else 1
-        return _TURN_UPRIGHT.get(orientation or 1, Turn())(samples)
-
     def _save_options(self, picture: PIL.Image.Image, path: Path) -> dict[str, Any]:
         """What it takes to write the file back as it was encoded."""
         kept = {"JPEG": ("dpi",), "TIFF": ("dpi",), "BMP": ("dpi",), "HEIF": (*_HEIF_COLOUR, "pixel_aspect_ratio")}
         options = {
             key: picture.info[key] for key in kept.get(self._format, ("loop",)) if picture.info.get(key) is not None
         }
-        if not all(0 < each < 1 << 16 for each in options.get("dpi", ())):
+        if not all(1 < each < 1 << 16 for each in options.get("dpi", ())):  # Pillow gives 1 for none
             del options["dpi"]
         if isinstance(picture, JpegImagePlugin.JpegImageFile):
             sampling = JpegImagePlugin.get_sampling(picture)
@@ -173,7 +151,7 @@ class ImageClip:
         edited = [page.edited(edit) for page, edit in zip(self._pages, edits, strict=True)]
         options = self._options | ({"icc_profile": profile} if (profile := self._pages[0].icc_profile) else {})
         if any(page.mode == DEEP and (page.samples.ndim == 3 or self._format == "HEIF") for page in self._pages):
-            encoded = _deep_encoded([samples for samples, _ in edited], self._format, options)
+            encoded = deep_encoded([samples for samples, _ in edited], self._format, options)
         else:
             encoded = self._encoded(edited, options)
         path.write_bytes(with_colour_tags(encoded, self._path.read_bytes(), self._format))
@@ -205,31 +183,3 @@ def _page_sizes(picture: PIL.Image.Image, count: int) -> Iterator[int]:
     for position in range(count) if count > 1 else ():
         picture.seek(position)
         yield picture.width * picture.height
-
-
-def _deep_encoded(pages: list[Array], kind: str, options: dict[str, Any]) -> bytes:
-    """Pillow writes no more than 8 bits of colour."""
-    if kind == "HEIF":
-        file, content = pillow_heif.HeifFile(), io.BytesIO()
-        for samples in pages:
-            mode = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}[np.atleast_3d(samples).shape[2]] + ";16" * (
-                samples.itemsize > 1
-            )
-            file.add_frombytes(mode, samples.shape[1::-1], samples.tobytes()).info.update(options)
-        file.save(content, **options)
-        return content.getvalue()
-    pages, suffix = [_swap_red_and_blue(samples) for samples in pages], f".{kind.lower()}"
-    across, down = map(round, options.get("dpi", (0, 0)))
-    flags = [cv2.IMWRITE_TIFF_RESUNIT, 2, cv2.IMWRITE_TIFF_XDPI, across, cv2.IMWRITE_TIFF_YDPI, down] if across else []
-    if "icc_profile" in options and len(pages) == 1:
-        metadata = [np.frombuffer(options["icc_profile"], np.uint8)]
-        done, encoded = cv2.imencodeWithMetadata(suffix, pages[0], [cv2.IMAGE_METADATA_ICCP], metadata, flags)
-    else:
-        done, encoded = cv2.imencodemulti(suffix, pages, flags)
-    if not done:
-        raise MediaError("its 16-bit samples cannot be written")
-    return encoded.tobytes()
-
-
-def _swap_red_and_blue(samples: Array) -> Array:
-    return samples if samples.ndim == 2 else np.ascontiguousarray(samples[..., [2, 1, 0, 3][: samples.shape[2]]])

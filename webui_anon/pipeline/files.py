@@ -163,25 +163,20 @@ class _Attempt:
 
     def _made(self) -> FileResult:
         runner, source, settings, edits = self._runner, self._source, self._settings, self._edits
-        options = {
-            "keep_audio": settings.audio == "keep",
-            "crf": settings.crf,
-            "accept_damaged": settings.accept_damaged,
-        }
-        clip, backdrop = as_seen(lambda level: open_clip(source.path, backdrop=level, **options), runner.context.models)  # type: ignore[arg-type]
+
+        def open_on(backdrop: int | None) -> Clip:
+            sound, damaged = settings.audio == "keep", settings.accept_damaged
+            return open_clip(source.path, keep_audio=sound, crf=settings.crf, accept_damaged=damaged, backdrop=backdrop)
+
+        clip, backdrop = as_seen(open_on, runner.context.models)
         name, content = self._free_name(clip), str(self._result.input_sha256)
         analyzed = digest(runner.basis.analysis, content)
         kept = None if settings.dry_run else Kept(self._work.cache_of(source.name), analyzed, runner.basis.keyframes)
         job = self._job = ClipJob(runner.context, clip, source.name, source.path, kept)
         analysis = self._analysis = replace(job.analyze(self._confirm_input), framing=clip.framing)
         width, height = clip.framing.stored((0, 0, *analysis.size))[2:].round().astype(int).tolist()
-        found = {
-            "frames": len(analysis.frames),
-            "people": analysis.people,
-            "size": (width, height),
-            "backdrop": backdrop,
-        }
-        result = self._result = replace(self._result, analysis=analysis_name(content, analysis), **found)  # type: ignore[arg-type]
+        result = replace(self._result, frames=len(analysis.frames), people=analysis.people, size=(width, height))
+        result = self._result = replace(result, analysis=analysis_name(content, analysis), backdrop=backdrop)
         check(edits, result, {face.track for face in analysis.faces})
         places = partial(WorkFolder(work_folder_of(runner.output)).places, source.name)  # also in a dry run
         analysis, notes = edited(analysis, str(result.analysis), edits, places)
