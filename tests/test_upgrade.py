@@ -15,6 +15,7 @@ from tests import clips
 from tests.clips import placed, stage
 from tests.pictures import collins, hopper
 from tests.test_edits import GREY, apply
+from tests.test_video_as_shown import with_clap
 from webui_anon.pipeline.edit_store import EditStore
 from webui_anon.pipeline.resume import edits_digest
 from webui_anon.pipeline.workfolder import WorkFolder, sha256_of
@@ -104,3 +105,13 @@ def test_a_same_edit_typed_for_the_old_tracks_joins_the_new_ones(job):
     restore(job)
     assert apply(job, "--clear-edits", same=[{"file": "a.mp4", "tracks": [0, 1]}]) == 0
     assert {face["person"] for face in job.faces()} == {0}
+
+
+def test_a_cover_holds_in_a_clip_that_is_now_cropped(job):
+    """Format 1 counted in the whole stored frame. The second cover hid only what the crop hides."""
+    clips.write(job.input / "a.mov", clip())
+    with_clap(job.input / "a.mov", 300, 224, 42, 0)
+    then = {"file": "a.mov", "analysis": f"{sha256_of(job.input / 'a.mov')[:12]}-0123456789ab"}
+    covers = [then | {"box": box} for box in ([320, 190, 380, 220], [0, 0, 60, 20])]
+    assert apply(job, "--method", "cover", cover=covers) == 0
+    assert {tuple(face["box"]) for face in job.faces() if face["track"] < 0} == {(236, 190, 296, 220)}
