@@ -124,12 +124,13 @@ def test_frames_that_an_edit_list_hides_are_not_written(job):
     assert {face["frame"] for face in job.faces()} == set(range(8))
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "faststart.mp4", "a.mkv", "a.webm", "a.avi", "a.mts"])
+@pytest.mark.parametrize("name", ["a.mp4", "faststart.mp4", "a.mkv", "a.webm", "a.avi", "a.mts", "a.wmv", "a.flv"])
 @pytest.mark.parametrize("share", [0.6, 0.9])
 def test_a_truncated_video_fails_with_its_cause(job, name, share):
     path, noise = job.input / name, np.random.default_rng(0).integers(0, 40, (25, 96, 128, 3), np.uint8)
     options = {"muxer_options": {"movflags": "+faststart"}} if name.startswith("fast") else {}
-    clips.write(path, list(noise + clips.stage((128, 96))), "libvpx-vp9" if "webm" in name else "libx264", **options)
+    codec = {"a.webm": "libvpx-vp9", "a.wmv": "wmv2"}.get(name, "libx264")
+    clips.write(path, list(noise + clips.stage((128, 96))), codec, **options)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     assert job.run("--no-face", "copy") == 1
     assert "cut short" in job.manifest()["files"][0]["reason"]

@@ -1,5 +1,6 @@
 """What is wrong with a video file, and whether it costs frames."""
 
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from webui_anon.media.boxes import SEGMENT, WHOLE, below, elements
 from webui_anon.media.container import kind_of, rate_of
 
 _TS_PACKET_BYTES = 188, 192, 204
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _UNSURE_S = 1  # by which a header's duration may be off
 
 
@@ -23,7 +25,8 @@ class Demuxed:
     """Of each video packet that has one."""
     count: int
     corrupt: int
-    ends_corrupt: bool
+    whole_after: float
+    """How many packets follow the last corrupt one."""
     end_s: float
     """Of all streams."""
     last_slot: int
@@ -66,16 +69,18 @@ def structural_damage(path: Path, container: InputContainer, stream: av.VideoStr
     """What shows without decoding."""
     kind, size, entries = kind_of(container), path.stat().st_size, stream.index_entries
     unread_s = (container.duration or 0) / av.time_base - read.end_s
-    cut_short, missing = read.ends_corrupt, 0
+    cut_short, missing = read.whole_after <= 2 * (kind == "mpeg"), 0  # whose parser blames an earlier packet
     if kind == "mov" and len(entries) and entries[len(entries) - 1].pos + entries[len(entries) - 1].size > size:
         cut_short, missing = True, len(entries) - read.count
-    elif kind == "avi" and read.last_slot < stream.frames - 2:
+    elif kind == "avi" and read.last_slot < stream.frames - 2 * (not cut_short):
         cut_short, missing = True, stream.frames - read.last_slot
     elif (kind == "matroska" and _matroska_length(path) > size) or (kind in ("flv", "mxf") and unread_s > _UNSURE_S):
         cut_short, missing = True, round(unread_s * rate_of(stream))
-    elif kind == "mpegts":
-        cut_short |= all(size % packet for packet in _TS_PACKET_BYTES)
-        missing = _gaps(read.times) if read.corrupt else 0
+    elif kind == "asf" and (promised := _asf_length(path))[0] > size:
+        cut_short, missing = True, round((promised[1] - read.end_s) * rate_of(stream))
+    elif kind in ("mpegts", "mpeg", "dv"):  # these give no length, so a cut has cost one frame or any number
+        cut_short |= kind == "mpegts" and all(size % packet for packet in _TS_PACKET_BYTES)
+        missing = cut_short + (_gaps(read.times) if read.corrupt else 0)
     return Damage(cut_short, max(missing, 0), read.corrupt > 0)
 
 
@@ -84,6 +89,14 @@ def _gaps(times: list[int]) -> int:
     steps = np.diff(np.unique(times))
     beats = np.round(steps / np.median(steps)).astype(int) if len(steps) else np.ones(1, int)
     return int((beats - 1).clip(0).sum()) if np.mean(beats == 1) > 0.8 else 0
+
+
+def _asf_length(path: Path) -> tuple[int, float]:
+    """The bytes and seconds that a WMV gives for itself; none for one recorded as a stream."""
+    with path.open("rb") as file:
+        properties = file.read(1 << 16).partition(_ASF_FILE_PROPERTIES)[2].ljust(76, b"\0")
+    size, play_100ns, preroll_ms, flags = struct.unpack_from("<24xQ16xQ8xQI", properties)
+    return (0, 0) if flags & 1 else (size, play_100ns / 1e7 - preroll_ms / 1e3)
 
 
 def _matroska_length(path: Path) -> int:
