@@ -25,8 +25,7 @@ class Demuxed:
     """Of each video packet that has one."""
     count: int
     corrupt: int
-    whole_after: float
-    """How many packets follow the last corrupt one."""
+    ends_corrupt: bool
     end_s: float
     """Of all streams."""
     last_slot: int
@@ -69,7 +68,7 @@ def structural_damage(path: Path, container: InputContainer, stream: av.VideoStr
     """What shows without decoding."""
     kind, size, entries = kind_of(container), path.stat().st_size, stream.index_entries
     unread_s = (container.duration or 0) / av.time_base - read.end_s
-    cut_short, missing = read.whole_after <= 2 * (kind == "mpeg"), 0  # whose parser blames an earlier packet
+    cut_short, missing = read.ends_corrupt, 0
     if kind == "mov" and len(entries) and entries[len(entries) - 1].pos + entries[len(entries) - 1].size > size:
         cut_short, missing = True, len(entries) - read.count
     elif kind == "avi" and read.last_slot < stream.frames - 2 * (not cut_short):

@@ -3,7 +3,6 @@
 All packets are read, but as a rule only keyframes are decoded, since only there can the picture change its shape.
 """
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -54,7 +53,7 @@ def take_inventory(path: Path, first: av.VideoFrame) -> Inventory:
         outranking = given if given != stream.codec_context.sample_aspect_ratio else None  # the container's own
         decode_all = stream.codec_context.codec.canonical_name in _RESIZE_ANYWHERE or may_be_underfilled(first.format)
         times: list[tuple[int, int]] = []
-        corrupt, whole_after, end_s, slot, due = 0, math.inf, 0.0, 0, 0
+        corrupt, ends_corrupt, end_s, slot, due = 0, False, 0.0, 0, 0
         for packet in (packet for packet in container.demux() if packet.size):
             end = (packet.pts or packet.dts or 0) + (packet.duration or 1)
             end_s = max(end_s, end * float(packet.time_base or 0))
@@ -63,8 +62,7 @@ def take_inventory(path: Path, first: av.VideoFrame) -> Inventory:
             if kind != "avi":  # which stores no times
                 found.clock.add(packet)
             times += [] if packet.pts is None else [(len(found.clock.parts) - 1, packet.pts)]
-            corrupt, slot = corrupt + packet.is_corrupt, (packet.dts or 0) + 1
-            whole_after = 0 if packet.is_corrupt else whole_after + 1
+            corrupt, ends_corrupt, slot = corrupt + packet.is_corrupt, packet.is_corrupt, (packet.dts or 0) + 1
             if decode_all or (packet.is_keyframe and found.count >= due):
                 for frame in _decoded(decoder, packet, alone=not decode_all):
                     found.see(frame, outranking or decoder.sample_aspect_ratio or given or Fraction(1))
@@ -74,7 +72,7 @@ def take_inventory(path: Path, first: av.VideoFrame) -> Inventory:
             found.see(first, given or Fraction(1))
         joins = max(len(found.clock.parts) - 1, 0)  # a transport stream's counters break at each
         running = np.add([pts for _, pts in times], [found.clock.offsets[part] for part, _ in times]).tolist()
-        read = Demuxed(running, found.count, max(corrupt - joins, 0), whole_after, end_s, slot)
+        read = Demuxed(running, found.count, max(corrupt - joins, 0), ends_corrupt, end_s, slot)
         found.damage = structural_damage(path, container, stream, read)
     return found
 

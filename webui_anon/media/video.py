@@ -189,7 +189,7 @@ class VideoClip:
 
     def _decoded(self, seek_to: int | None) -> Iterator[tuple[av.VideoFrame, int | None]]:
         """Each frame and its time. A pass from start to end also counts the damage, and may refuse the file."""
-        clock, undecodable, concealed, position = self._inventory.clock, 0, 0, 0
+        clock, undecodable, concealed, position, ends_cut = self._inventory.clock, 0, 0, 0, False
         with opened(self._path) as container:
             stream = main_stream(container)
             decoder = decoder_of(stream)
@@ -210,9 +210,11 @@ class VideoClip:
                         slots.pop()
                 for frame in frames:
                     concealed += frame.is_corrupt
+                    ends_cut = frame.is_corrupt and kind_of(container) == "mpeg"  # in which nothing else shows a cut
                     yield frame, slots.popleft() if slots else frame.best_effort_timestamp
         if seek_to is None:
-            self._damage = replace(self._damage, undecodable=undecodable, concealed=concealed)
+            cut_short = self._damage.cut_short or ends_cut
+            self._damage = replace(self._damage, cut_short=cut_short, undecodable=undecodable, concealed=concealed)
             if not self._accept_damaged:
                 self._damage.refuse_loss()
 
