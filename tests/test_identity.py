@@ -40,7 +40,7 @@ def test_the_record_holds_the_true_distance_of_the_output(job, models):
     [
         ([0.3, 0.6, 0.75, 0.99], ("surrogate", 0.75, 0.7, 3)),
         ([0.3, 0.55, 0.69], ("surrogate", 0.55, 0.5, 8)),
-        ([0.3], ("cover", 0.3, 0.5, 16)),
+        ([0.3], ("cover", 0.3, 0.5, 32)),
     ],
 )
 def test_the_first_passing_draw_is_taken_and_the_last_resort_is_a_cover(job, monkeypatch, distances, expected):
