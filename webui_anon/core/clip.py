@@ -30,6 +30,9 @@ class Framing:
     def stored(self, box: Sequence[float] | Array) -> Array:
         return np.divide(box, self.stretch * 2)
 
+    def stored_size(self, shown: Sequence[int]) -> tuple[int, int]:
+        return round(shown[0] / self.stretch[0]), round(shown[1] / self.stretch[1])
+
 
 AS_STORED = Framing()
 

@@ -3,6 +3,7 @@
 import io
 import struct
 from collections.abc import Iterator
+from pathlib import Path
 
 from webui_anon.media.boxes import picture_properties
 
@@ -32,7 +33,7 @@ def _with_avif_codes(encoded: bytes, original: bytes) -> bytes:
     return encoded[:target] + original[source : source + 4] + encoded[target + 4 :] if source and target else encoded
 
 
-def with_colour_tags(encoded: bytes, original: bytes, kind: str) -> bytes:
+def with_colour_tags(encoded: bytes, original: Path, kind: str) -> bytes:
     if kind == "PNG":
-        return b"".join([encoded[:_PNG_HEAD], *_png_chunks(original), encoded[_PNG_HEAD:]])
-    return _with_avif_codes(encoded, original) if kind == "AVIF" else encoded
+        return b"".join([encoded[:_PNG_HEAD], *_png_chunks(original.read_bytes()), encoded[_PNG_HEAD:]])
+    return _with_avif_codes(encoded, original.read_bytes()) if kind == "AVIF" else encoded

@@ -154,7 +154,7 @@ class ImageClip:
             encoded = deep_encoded([samples for samples, _ in edited], self._format, options)
         else:
             encoded = self._encoded(edited, options)
-        path.write_bytes(with_colour_tags(encoded, self._path.read_bytes(), self._format))
+        path.write_bytes(with_colour_tags(encoded, self._path, self._format))
 
     def _encoded(self, edited: list[tuple[Array, Array]], options: dict[str, Any]) -> bytes:
         pictures = [

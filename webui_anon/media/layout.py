@@ -11,6 +11,7 @@ from webui_anon.media.samples import BT709, FULL_RANGE, LIMITED_RANGE, is_full_r
 from webui_anon.media.turn import Turn
 from webui_anon.media.yuv import Sampling
 
+_USUAL_TAGS = frozenset((0, 2, 5, 6))  # unknown, or SD television's
 _DYNAMIC_HDR = ("DYNAMIC_HDR_PLUS", "DOVI_METADATA", "DYNAMIC_HDR_VIVID")
 
 
@@ -96,9 +97,7 @@ def losses(first: av.VideoFrame, layout: Layout, encoder: str) -> list[str]:
     """What the output lacks of the input's colour, depth and fields."""
     kind, sampling, h26x = first.format, layout.sampling, encoder in ("libx264", "libx265")
     full_chroma = not is_grey(kind) and (is_rgb(kind) or kind.chroma_height(2) == 2)
-    tagged = not is_rgb(kind) and not {0, 2, 5, 6}.issuperset(
-        layout.colour_tags
-    )  # other than unknown, or SD television's
+    tagged = not is_rgb(kind) and not _USUAL_TAGS.issuperset(layout.colour_tags)
     found = {
         f"its {kind.components[0].bits} bits are written as {sampling.bits}": kind.components[0].bits > sampling.bits,
         "its colour is written at half resolution (4:2:0)": full_chroma and sampling.chroma_step == 2,

@@ -187,11 +187,12 @@ class Anonymizer:
                 if not isinstance(executor, Threads):  # what killed workers left
                     remove_partial_files(target)
                 work.compile(run, [*skipped, *_unstored(results.values(), work)])
+            recorded = work.results()
             if not self.settings.dry_run:
                 remove_emptied_folders(target, earlier)
-                if naming_secret and (work.results() != earlier or not all(file.resumed for file in results.values())):
-                    level_times(target, work.results())
-            return _concluded(target, work, [results[each.name] for each in todo] + skipped)
+                if naming_secret and (recorded != earlier or not all(file.resumed for file in results.values())):
+                    level_times(target, recorded)
+            return _concluded(target, work, recorded, [results[each.name] for each in todo] + skipped)
 
     def _workers(self, files: list[Input]) -> int:
         """Threads share one interpreter, and so never fill many cores; but a process takes half a second to start."""
@@ -262,10 +263,10 @@ class Anonymizer:
         return {"settings": self.settings.public(), "payload": recipe, "selected_by": selected_by}
 
 
-def _concluded(output: Path, work: WorkFolder, files: list[FileResult]) -> RunResult:
+def _concluded(output: Path, work: WorkFolder, recorded: list[FileResult], files: list[FileResult]) -> RunResult:
     """With what the user should hear of the outputs of other runs."""
     own = {file.file for file in files}
-    others = (file for file in work.results() if file.file not in own and file.output)
+    others = (file for file in recorded if file.file not in own and file.output)
     gone = [file for file in others if not os.path.exists(str(file.source)) and (output / str(file.output)).exists()]
     return RunResult(output, work.path, files, gone, [file for file in work.made_by_other_code() if file.output])
 

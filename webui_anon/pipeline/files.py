@@ -174,8 +174,8 @@ class _Attempt:
         kept = None if settings.dry_run else Kept(self._work.cache_of(source.name), analyzed, runner.basis.keyframes)
         job = self._job = ClipJob(runner.context, clip, source.name, source.path, kept)
         analysis = self._analysis = replace(job.analyze(self._confirm_input), framing=clip.framing)
-        width, height = clip.framing.stored((0, 0, *analysis.size))[2:].round().astype(int).tolist()
-        result = replace(self._result, frames=len(analysis.frames), people=analysis.people, size=(width, height))
+        size = clip.framing.stored_size(analysis.size)
+        result = replace(self._result, frames=len(analysis.frames), people=analysis.people, size=size)
         result = self._result = replace(result, analysis=analysis_name(content, analysis), backdrop=backdrop)
         check(edits, result, {face.track for face in analysis.faces})
         places = partial(WorkFolder(work_folder_of(runner.output)).places, source.name)  # also in a dry run

@@ -90,7 +90,7 @@ def _described(run: Finished, number: int, file: FileResult, findings: list[Find
         try:
             for frame in _wanted(clip := opened(), shown):
                 prefix, pixels = run.work.path / "review" / f"{number}-{side}", frame.pixels
-                size = clip.framing.stored((0, 0, *pixels.shape[1::-1]))[2:].round().tolist()
+                size = clip.framing.stored_size(pixels.shape[1::-1])
                 shown[frame.index] |= {"size": size, "stretch": clip.framing.stretch, "time_s": frame.time_s}
                 _save(no_larger_than(pixels, _FRAME_PX), f"{prefix}-f{frame.index}.jpg")
                 for face in shown[frame.index]["faces"]:
