@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from tests.benchmarks.detection import turned
 from tests.pictures import changed, collins, hopper, meshed, no_face, picture, read
 from webui_anon import Face, Part, Settings, anonymize_image
-from webui_anon.core.geometry import centre, corners, longer_side, region_around, transform
+from webui_anon.core.faces import NO_BOXES
+from webui_anon.core.geometry import centre, corners, longer_side, region_around, scaled, transform
 from webui_anon.mask.composite import erase, paste
 from webui_anon.mask.shapes import mask_of
 from webui_anon.synthesis.render import shipped_renderer
@@ -156,3 +157,16 @@ def _face(models):
     if not _faces:
         _faces["collins"] = meshed(models, collins())[0]
     return _faces["collins"]
+
+
+def test_a_child_who_leans_half_way_between_two_turns_is_not_dropped(models, shared):
+    image, _ = turned(read(shared / "data" / "wider" / "44_Aerobics_Aerobics_44_246.jpg"), 45)
+    detection = Face(np.array([617, 924, 707, 1002.0]), 0.81, 4.7, source="yunet")  # as the search gives it
+    assessed = models.redetector.assessed(image, detection)
+    assert assessed.confidence > 0.7
+    assert np.cos(assessed.roll_rad + np.radians(45)) > 0.9
+
+
+def test_a_faint_box_on_part_of_a_face_passes_its_second_look(models):
+    (face,) = meshed(models, hopper())
+    assert models.redetector.second_look(hopper(), Face(scaled(face.box, 0.54), 0.3), NO_BOXES) > 1.2

@@ -109,6 +109,8 @@ class RedetectParams:
     """Under this size a face gains nothing from being enlarged, so the search's score is its confidence."""
     settled: float = 0.3
     """From this confidence on, the box that the views give is better than the search's."""
+    aslant: float = 0.55
+    """What a face needs half-way between two turns. It is more, as each further try is a further chance for a knee."""
 
 
 SEARCH, REDETECT = SearchParams(), RedetectParams()

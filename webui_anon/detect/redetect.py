@@ -20,7 +20,9 @@ from webui_anon.detect.passes import Network
 
 
 class _Crop:
-    def __init__(self, image: Image, face: Face, view: View, taken: Array) -> None:
+    def __init__(
+        self, image: Image, face: Face, view: View, taken: Array, most_growth: float = REDETECT.most_growth
+    ) -> None:
         size, scale = (view.side_px, view.side_px), longer_side(face.box) / view.face_px
         self._to_frame = window(centre(face.box), scale * view.side_px, face.roll_rad, size)
         pixels = resample(image, self._to_frame, size, border=cv2.BORDER_CONSTANT)
@@ -30,7 +32,7 @@ class _Crop:
             pixels = cv2.transform(pixels, np.diag(REDETECT.skin_tint))
         self._pixels = cv2.flip(pixels, 1) if view.mirrored else pixels
         self._middle = (view.side_px + view.face_px * np.array([[-1, -1, 1, 1]])) / 2
-        self._face, self._view, self._taken = face, view, taken
+        self._face, self._view, self._taken, self._most_growth = face, view, taken, most_growth
 
     def best(self, network: Network, floor: float, least_iou: float, around: Array | None = None) -> Array:
         """No row or one: what the network sees around another row, or else in the middle."""
@@ -39,7 +41,7 @@ class _Crop:
             return rows
         overlap = iou(rows, self._middle if around is None else around)[:, 0]
         growth = np.abs(np.log(extent(rows).max(1) / self._view.face_px))
-        fits = (overlap > least_iou) & (growth < math.log(REDETECT.most_growth))
+        fits = (overlap > least_iou) & (growth < math.log(self._most_growth))
         if len(self._taken):
             fits &= iou(np.array([self._box_of(row) for row in rows]), self._taken).max(1) < REDETECT.taken_iou
         worth = (rows[:, SCORE] * np.minimum(0.6 + overlap, 1))[fits]
@@ -71,8 +73,8 @@ class Redetector:
         return crop.best(self._centerface, REDETECT.centerface_floor, least_iou)
 
     def second_look(self, image: Image, face: Face, taken: Array) -> float:
-        """The sum of both networks' scores for a box as it is."""
-        crop = _Crop(image, face, REDETECT.view, taken)
+        """The sum of both networks' scores for a box as it is. A faint box often holds only part of its face."""
+        crop = _Crop(image, face, REDETECT.view, taken, most_growth=math.inf)
         quick = crop.best(self._yunet, REDETECT.yunet_floor, REDETECT.same_iou)
         return _score(quick) + _score(self._by_centerface(crop))
 
@@ -85,7 +87,8 @@ class Redetector:
     def assessed(self, image: Image, face: Face, taken: Array = NO_BOXES) -> Face:
         """A detection with its confidence and, if it is a face, at the box and roll that suit it best.
 
-        A head in profile passes for a larger face at another turn, so all four are tried.
+        A head in profile passes for a larger face at another turn, so all four are tried. CenterFace hardly sees a
+        face that leans by 45 degrees, so if none will do, the four between them are tried too.
         """
         searched = face.confidence or 0
         if searched and (longer_side(face.box) < REDETECT.small_px or face.source == "yolo"):
@@ -95,10 +98,18 @@ class Redetector:
             and (grey := self._in_view(image, face, REDETECT.in_grey, taken)) >= REDETECT.weak
         ):
             return replace(face, confidence=(searched + grey) / 2)
-        turned = (replace(face, roll_rad=face.roll_rad + turn * math.pi / 2) for turn in range(4))
+        best = self._at_best_roll(image, face, taken, 0, 0)
+        if (best.confidence or 0) < REDETECT.settled:
+            aslant = self._at_best_roll(image, face, taken, math.pi / 4, REDETECT.weak)
+            best = aslant if (aslant.confidence or 0) >= REDETECT.aslant else best
+        return best
+
+    def _at_best_roll(self, image: Image, face: Face, taken: Array, offset_rad: float, floor: float) -> Face:
+        """Of four rolls a quarter turn apart. One that scores no more than ``floor`` is not worth measuring."""
+        turned = (replace(face, roll_rad=face.roll_rad + offset_rad + turn * math.pi / 2) for turn in range(4))
         crops = (_Crop(image, each, REDETECT.view, taken) for each in turned)
         crop, rows = max(((crop, self._by_centerface(crop)) for crop in crops), key=lambda pair: _score(pair[1]))
-        if not len(rows):
+        if _score(rows) <= floor:
             return replace(face, confidence=0.0)
         settled = crop.face_at(rows[0], face.score, 1)
         confidence = self.confidence(image, settled, taken)
