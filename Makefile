@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 BACKENDS ?= .venv-backends
+FLOORS ?= .venv-floors
 DEFACE ?= .venv-deface/bin/deface
 ROUNDS ?= 1
 DATA ?= ../shared/data
@@ -10,7 +11,7 @@ INSTALLED := $(VENV)/.installed
 # The checkout's own runs use the test copies of the models, so that they need only a package index.
 WITH_MODELS := WEBUI_ANON_MODELS="$(CURDIR)/.cache/models"
 
-.PHONY: help install assets demo test test-live lint check lock fit paper-tables test-backends benchmark
+.PHONY: help install assets demo test test-live test-floors lint check lock fit paper-tables test-backends benchmark
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -36,6 +37,12 @@ test: assets ## Run the tests; they need no GPU, WebUI or data
 test-live: assets ## Run the client tests against the real server at WEBUI_URL
 	@test -n "$$WEBUI_URL" || { echo "Set WEBUI_URL, and WEBUI_AUTH if the server needs it."; exit 2; }
 	$(BIN)/python -m pytest -q -m live
+
+test-floors: assets ## Run the tests at the lowest versions that pyproject.toml allows, in .venv-floors
+	$(PYTHON) -m venv $(FLOORS)
+	$(BIN)/python -m tests.floors > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install -q -c $(FLOORS)/floors.txt -e ".[dev]"
+	$(FLOORS)/bin/python -m pytest -q -n auto --maxprocesses 4
 
 test-backends: assets ## Install the extras (several GB) into .venv-backends, and test every adapter
 	$(PYTHON) -m venv $(BACKENDS)

@@ -81,8 +81,8 @@ def test_flags_reach_the_request(job, webui):
     assert run(job.add("a.png", collins()), server, *flags, "--refiner-switch-at", 0.6, "--set", "eta=0.3") == 0
     expected = {"prompt": "a [b]", "negative_prompt": "c", "denoising_strength": 0.5, "steps": 7, "cfg_scale": 2.5}
     expected |= {"sampler_name": "Euler a", "width": 256, "height": 256, "refiner_switch_at": 0.6, "eta": 0.3}
-    expected |= {"override_settings": {"sd_model_checkpoint": "sd15-shape.safetensors"}}
     assert {key: server.requests[0][key] for key in expected} == expected
+    assert server.requests[0]["override_settings"]["sd_model_checkpoint"] == "sd15-shape.safetensors"
     assert server.requests[0]["refiner_checkpoint"] == "RealisticVisionV20.safetensors"
 
 
@@ -120,7 +120,7 @@ def test_thesis_payload_runs_controlnet_and_both_checkpoints(job, webui):
         assert run(job.add("a.png", collins()), server, "--payload", "thesis.json") == 0, job.text
         (request,) = server.requests
         assert request["sampler_name"] == sampler
-        assert request["override_settings"] == {"sd_model_checkpoint": "RealisticVisionV20.safetensors"}
+        assert request["override_settings"]["sd_model_checkpoint"] == "RealisticVisionV20.safetensors"
         assert unit_of(request)["module"] == ("None" if flavour == "forge" else "none")
         assert unit_of(request)["model"] == server.pose_models[0]
 

@@ -36,17 +36,31 @@ def test_a_model_is_downloaded_once_checked_and_unpacked(tmp_path, maker, monkey
     monkeypatch.setattr(platformdirs, "user_cache_path", lambda _: tmp_path / "cache")
     served = bz2.compress(b"weights") if packed else b"weights"
     (maker[0] / "m").write_bytes(served)
-    model = ModelFile("m.dat", "test", f"{maker[1]}/m", sha256(b"weights"), sha256(served) if packed else None)
+    model = ModelFile(
+        "m.dat", "test", (f"{maker[1]}/moved", f"{maker[1]}/m"), sha256(b"weights"), sha256(served) if packed else None
+    )
     assert ModelStore(None, DownloadBar).read(model) == b"weights"
     (maker[0] / "m").unlink()
     assert ModelStore().read(model) == b"weights"
 
 
-@pytest.mark.parametrize("name", ["tampered", "absent"])
-def test_a_failed_download_gives_address_and_checksum_and_leaves_nothing(tmp_path, maker, name):
+def test_a_download_is_tried_again_after_a_pause(tmp_path, maker, monkeypatch):
+    monkeypatch.setattr(weights, "sleep", lambda seconds: seconds and (maker[0] / "m").write_bytes(b"weights"))
+    model, store = ModelFile("m.dat", "test", (f"{maker[1]}/m",), sha256(b"weights")), ModelStore(tmp_path / "cache")
+    store.fetch(model)
+    assert store.read_present(model) == b"weights"
+
+
+def test_every_model_has_two_addresses():
+    assert all(len(set(model.urls)) == 2 for model in weights.MODEL_FILES)
+
+
+def test_a_failed_download_gives_each_cause_and_leaves_nothing(tmp_path, maker, dead_url, monkeypatch):
+    monkeypatch.setattr(weights, "_PAUSES_S", (0,))
     (maker[0] / "tampered").write_bytes(b"other")
-    model = replace(weights.YUNET, url=f"{maker[1]}/{name}")
-    with pytest.raises(ModelError, match=f"(?s){model.url}.*{model.sha256}"):
+    model = replace(weights.YUNET, urls=(f"{maker[1]}/absent", f"{maker[1]}/tampered", dead_url))
+    causes = f"(?s)absent: HTTP 404.*tampered: [^\\n]*wrong checksum.*refused.*{model.sha256}"
+    with pytest.raises(ModelError, match=causes):
         ModelStore(tmp_path / "cache").fetch(model)
     assert not list((tmp_path / "cache").glob("*"))
 
@@ -61,7 +75,7 @@ def test_a_missing_or_damaged_model_stops_the_run(job, model, damaged):
     if damaged:
         (folder / model.name).write_bytes(b"half")
     assert job.add("a.png", collins()).run("--models", folder) == 2
-    assert model.url in job.text
+    assert model.urls[0] in job.text
     assert model.sha256 in job.text
     assert not job.out.exists()
     assert job.cli("models", "--no-fetch", "--models", folder) == 2

@@ -8,8 +8,8 @@ import pytest
 from tests.pictures import collins
 from webui_anon import ConfigError, Settings
 from webui_anon.methods.inpaint import servers as servers_module
+from webui_anon.methods.inpaint.checkpoints import same_checkpoint
 from webui_anon.methods.inpaint.client import clients_for
-from webui_anon.methods.inpaint.preflight import same_checkpoint
 
 QUICK = ("--seed", 1, "--size", 256, "--no-identity-check")
 

@@ -13,7 +13,7 @@ from webui_anon.settings.model import Settings
 QUICK = ("--payload", "fast.json", "--seed", 1)
 
 
-@pytest.fixture(params=["1.8", "1.10", "forge", "reforge", pytest.param("live", marks=pytest.mark.live)])
+@pytest.fixture(params=["1.8", "1.10", "forge", "reforge", "neo", pytest.param("live", marks=pytest.mark.live)])
 def url(request, webui):
     return os.environ["WEBUI_URL"] if request.param == "live" else webui(request.param).url
 

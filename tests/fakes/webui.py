@@ -43,6 +43,9 @@ CHECKPOINTS = [
     "RealisticVisionV60B1",
     "sd15-shape",
     "juggernautXL_v9",
+    "photo [v2]",
+    "realvisxlV50_v50Bakedvae",
+    "flux1-dev",
 ]
 OPTIONS = {
     "sd_model_checkpoint": "aaa-default.safetensors [0000000000]",
@@ -55,6 +58,17 @@ OPTIONS = {
     "return_mask_composite": False,
     "CLIP_stop_at_last_layers": 1,
 }
+
+
+FORK_OPTIONS = {
+    "1.10": {"refiner_switch_by_sample_steps": False},
+    "forge": {"refiner_switch_by_sample_steps": False, "forge_preset": "sd"},
+    "reforge": {"refiner_switch_by_sample_steps": False, "ays_custom_sigmas": ""},
+    "neo": {"refiner_use_steps": False, "refiner_fast_sd": False, "forge_preset": "sd"},
+}
+UNLISTED_OPTIONS = {"control_net_detectmap_autosaving": False, "control_net_no_detectmap": False}
+VERSIONS = {"forge": "f2.0.1v1.10.1", "reforge": "f1.0.0v2", "neo": "neo-2.23", "sdcpp": "stable-diffusion.cpp"}
+REFORGE_SAMPLER = "Euler CFG++"
 
 
 class Refusal(Exception):
@@ -71,13 +85,19 @@ class HangUp(Exception):
 
 
 class FakeWebUI:
-    """``flavour`` is 1.8, 1.10, forge or reforge. Each entry of ``faults`` spoils one img2img request."""
+    """``flavour`` is 1.8, 1.10, forge, reforge, neo or sdcpp; the last three follow their source, not recordings.
+
+    ``controlnet`` may be "half loaded". Each entry of ``faults`` spoils one img2img request.
+    """
 
     def __init__(self, flavour="1.10", *, auth=None, api=True, controlnet=True, prefix="", tls=None, nan_check=True):
         self.flavour, self.auth, self.api, self.controlnet, self.prefix = flavour, auth, api, controlnet, prefix
-        self.forge = "forge" in flavour
+        self.forge = flavour in ("forge", "reforge", "neo")
         self.nan_check = nan_check and not self.forge
-        self.options, self.saved = dict(OPTIONS), {"sd_model_checkpoint"}
+        self.options, self.saved = OPTIONS | FORK_OPTIONS.get(flavour, {}), {"sd_model_checkpoint"}
+        self.options |= UNLISTED_OPTIONS if controlnet is True else {}
+        self.own_configs, self.broken_models, self.jitter = set(), set(), 0
+        self.controlled_share = self.switched_at = self.control_mode = None
         self.pose_models = ["control_v11p_sd15_openpose [de2f2560]"]
         self.faults, self.always, self.job_s, self.frozen = deque(), None, 0.0, False
         self.generate, self.has_preprocessors = painting.tint, False
@@ -132,8 +152,10 @@ class FakeWebUI:
 
     def _routes(self):
         samplers = SAMPLERS + (["DPM++ 2M Karras", "DPM++ SDE Karras"] if self.flavour == "1.8" else [])
+        samplers += [REFORGE_SAMPLER] * (self.flavour == "reforge")
         api = {
-            "options": self.options,
+            "options": {key: value for key, value in self.options.items() if key not in UNLISTED_OPTIONS},
+            "scripts": {"img2img": ["controlnet m2m", "refiner", *["controlnet"] * (self.controlnet is True)]},
             "img2img": None,
             "progress": {"progress": 0.0, "state": self.state},
             "samplers": [{"name": name, "aliases": [], "options": {}} for name in samplers],
@@ -141,6 +163,10 @@ class FakeWebUI:
         }
         if self.flavour != "1.8":
             api["schedulers"] = [{"name": label.lower(), "label": label, "aliases": None} for label in SCHEDULES]
+        if self.flavour == "sdcpp":
+            del api["scripts"], api["progress"]
+            api["samplers"] = [{"name": name, "aliases": [name]} for name in ("default", "euler", "dpm++2m")]
+            api["schedulers"] = [{"name": name, "label": name} for name in ("default", "karras")]
         control = {"model_list": {"model_list": self.pose_models}, "module_list": {"module_list": self._modules()}}
         if not self.forge:
             control |= {"version": {"version": 3}, "settings": {"control_net_unit_count": 3}}
@@ -150,11 +176,11 @@ class FakeWebUI:
     def _modules(self):
         return ["None" if self.forge else "none", "openpose_full", "reference_only", "canny"]
 
-    @staticmethod
-    def _entry(name):
+    def _entry(self, name):
         digest = f"{CHECKPOINTS.index(name):010}"
         file = f"{name}.safetensors"
-        return {"title": f"{file} [{digest}]", "model_name": name, "hash": digest, "filename": f"/models/{file}"}
+        entry = {"title": f"{file} [{digest}]", "model_name": name, "hash": digest, "filename": f"/models/{file}"}
+        return entry | {"config": f"/models/{name}.yaml" if name in self.own_configs else None}
 
     def _checkpoint(self, alias):
         entries = ((name, self._entry(name)) for name in CHECKPOINTS)
@@ -184,7 +210,10 @@ class FakeWebUI:
             self._closing.wait()
             raise HangUp
         if fault in (500, 502, 503):
-            raise Refusal(fault, "RuntimeError", "something broke")
+            refusal = Refusal(fault, "RuntimeError", "something broke")
+            if self.forge:
+                refusal.body["message"] = refusal.body.pop("errors")
+            raise refusal
         if fault in ("not_json", "wrong_shape"):
             return b"<html>Log in</html>" if fault == "not_json" else {"images": 3}
         known = [key for key in KNOWN_KEYS if key != "scheduler" or self.flavour != "1.8"]
@@ -193,7 +222,7 @@ class FakeWebUI:
             raise Refusal(422, None, [{"loc": ["body", "steps"], "msg": "value is not a valid integer"}])
         scripts = {name.lower(): script for name, script in (p["alwayson_scripts"] or {}).items()}
         for name in p["alwayson_scripts"] or ():
-            if name.lower() not in ("seed", "refiner", "extra options", *["controlnet"] * self.controlnet):
+            if name.lower() not in ("seed", "refiner", "extra options", *["controlnet"] * (self.controlnet is True)):
                 raise Refusal(422, "HTTPException", f"Script '{name}' not found")
         sampler, schedule = self._sampler(p, fault)
         image, mask = self._pictures(p)
@@ -206,12 +235,18 @@ class FakeWebUI:
         self.stored_uploads += self.options["save_init_img"]
 
         extras = {"Denoising strength": p["denoising_strength"]}
-        maps = self._controlnet(scripts.get("controlnet", {}).get("args", []), image, checkpoint, extras, fault)
+        units = scripts.get("controlnet", {}).get("args", [])
+        maps = self._controlnet(units, image, checkpoint, extras, fault)
         if p["refiner_checkpoint"]:
             if not self._checkpoint(p["refiner_checkpoint"]):
                 raise Refusal(500, "Exception", f"Could not find checkpoint with name {p['refiner_checkpoint']}")
-            if (p["refiner_switch_at"] or 0) < 1 and fault != "no_refiner":
+            self.switched_at = self._switch(p)
+            refiner = self._checkpoint(p["refiner_checkpoint"])
+            if self.switched_at < 1 and refiner != checkpoint and fault != "no_refiner":
                 extras |= {"Refiner": p["refiner_checkpoint"], "Refiner switch at": p["refiner_switch_at"]}
+                if self.forge or self.options["sd_checkpoints_limit"] > 1 or self.own_configs & {checkpoint, refiner}:
+                    start = min((unit.get("guidance_start", 0) for unit in units), default=0)
+                    self.controlled_share = min(self.controlled_share, max(self.switched_at - start, 0))
         if checkpoint == "nan-model" and self.nan_check:
             raise Refusal(500, "NansException", "A tensor with NaNs was produced in Unet.")
         result, soft = self._painted(p, image, mask, extras, "nan" if checkpoint == "nan-model" else fault)
@@ -237,7 +272,7 @@ class FakeWebUI:
             "extra_generation_params": extras,
             "index_of_first_image": len(grid),
             "job_timestamp": self.state["job_timestamp"],
-            "version": {"forge": "f2.0.1v1.10.1", "reforge": "f1.0.0v2"}.get(self.flavour, f"v{self.flavour}.0"),
+            "version": VERSIONS.get(self.flavour, f"v{self.flavour}.0"),
         }
         return {
             "images": [painting.encode(image, self.options["samples_format"]) for image in images],
@@ -245,8 +280,19 @@ class FakeWebUI:
             "info": json.dumps(info),
         }
 
+    def _switch(self, p):
+        """The share of the steps that run before the refiner takes over."""
+        asked, denoise = p["refiner_switch_at"] or 0, p["denoising_strength"]
+        if self.flavour == "neo":
+            return 1 if not asked else asked if self.options["refiner_use_steps"] else 1 - asked / 3  # a noise level
+        if self.flavour in ("1.8", "forge") or self.options["refiner_switch_by_sample_steps"]:
+            return asked
+        return max(asked - (1 - denoise), 0) / denoise  # a place on the schedule, which img2img enters part-way
+
     def _sampler(self, p, fault):
         name, schedule = p["sampler_name"], p.get("scheduler")
+        if self.flavour == "sdcpp" or (self.flavour == "reforge" and name == REFORGE_SAMPLER):
+            return name, schedule if self.flavour == "sdcpp" else None
         if self.flavour == "1.8":
             if name.removesuffix(" Karras") not in SAMPLERS:
                 raise Refusal(404, "HTTPException", "Sampler not found")
@@ -271,13 +317,18 @@ class FakeWebUI:
         except (ValueError, OSError):
             raise Refusal(500, "HTTPException", "Invalid encoded image") from None
 
+    def _diffused(self, start, seed):
+        """ControlNet shifts the colour a little, and with ``jitter`` no two results are equal, as on a GPU."""
+        shift = 6 * bool(self.controlled_share) + self.jitter * (len(self.requests) % 2)
+        return cv2.add(self.generate(start, seed), (0, shift, 0, 0))
+
     def _painted(self, p, image, mask, extras, fault):
         size = p["width"], p["height"]
         generate = {
             "nan": np.zeros_like,
             "unchanged": lambda start: start,
             "interrupt_at_start": lambda start: np.minimum(start, 254) + 1,
-        }.get(fault if p["denoising_strength"] else "unchanged", lambda start: self.generate(start, p["seed"]))
+        }.get(fault if p["denoising_strength"] else "unchanged", lambda start: self._diffused(start, p["seed"]))
         if mask is None or fault == "whole_picture":
             return 255 - cv2.resize(image, size), None
         if p["inpainting_mask_invert"] or fault == "inverted":
@@ -295,7 +346,7 @@ class FakeWebUI:
 
     def _controlnet(self, units, image, checkpoint, extras, fault):
         """One failing unit silently stops them all, and each is reported all the same."""
-        maps, failed = [], fault in ("controlnet_fails", "stale_map")
+        maps, failed, self.controlled_share = [], fault in ("controlnet_fails", "stale_map"), 0
         for index, unit in enumerate(units[:3] if fault != "unit_ignored" else ()):
             module = unit.get("module", "none")
             if not self.forge and (module not in self._modules() or isinstance(unit.get("control_mode"), int)):
@@ -305,7 +356,10 @@ class FakeWebUI:
                 continue
             extras[f"ControlNet {index}"] = f"Module: {module}"
             listed = [m for m in self.pose_models if (unit["model"] == m if self.forge else unit["model"] in m)]
-            fits = listed and ("xl" in listed[0].lower()) == ("XL" in checkpoint)
+            fits = listed and ("xl" in listed[0].lower()) == ("xl" in checkpoint.lower())
+            unknown_mode = self.flavour == "reforge" and "important" in unit["control_mode"]
+            self.control_mode = "Balanced" if unknown_mode else unit.get("control_mode")
+            self.stored_uploads += module != "none" and self.options.get("control_net_detectmap_autosaving", 0)
             failed |= module not in self._modules() or (module == "openpose_full" and not self.has_preprocessors)
             failed |= module != "reference_only" and not fits
             try:
@@ -317,7 +371,9 @@ class FakeWebUI:
             stale, self._stale_map = np.roll(image, 9, 0) if fault == "stale_map" else self._stale_map, None
             return [] if stale is None else [stale]
         self._last_map = maps[-1] if maps else None
-        return [] if self.flavour == "reforge" else maps
+        # Forge returns the map before it loads the model.
+        self.controlled_share = int(bool(maps) and not any(unit["model"] in self.broken_models for unit in units))
+        return [] if self.flavour == "reforge" or self.options.get("control_net_no_detectmap") else maps
 
     _last_map = None
 

@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(study, name="study")
+_SELF_TEST = "self-test.png"
 ALL_SETTINGS = [name for name in Settings.model_fields if group_of(name)]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting or payload key. May be repeated.")
@@ -71,21 +72,32 @@ def run(
 @app.command()
 @with_settings(
     [
-        *"models payload url auth ca_bundle allow_plain_http model_family".split(),
+        *"models payload url auth ca_bundle allow_plain_http model_family timeout".split(),
         *names_in(PAYLOAD),
         *names_in(BACK_ENDS),
     ]
 )
-def doctor(assignments: Assignments = None, debug: Debug = False, **flags: Any) -> None:
+def doctor(
+    self_test: Annotated[
+        bool, typer.Option("--self-test", help="Have the WebUI paint a synthetic face, with and without ControlNet.")
+    ] = False,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.png", help="The self-test's picture, or a folder for it.")
+    ] = Path(_SELF_TEST),
+    assignments: Assignments = None,
+    debug: Debug = False,
+    **flags: Any,
+) -> None:
     """Check the models and the WebUI, and say how to fix what is wrong. Exits 2 on a problem."""
     from webui_anon.cli.console import session
     from webui_anon.cli.doctor import check_engines, check_models, check_server
     from webui_anon.settings.load import load_settings
 
     with session(debug):
-        about_server = assignments or any(flags[name] is not None for name in names_in(PAYLOAD))
+        about_server = self_test or assignments or any(flags[name] is not None for name in names_in(PAYLOAD))
         settings = load_settings(flags | {"method": "inpaint" if about_server else None}, assignments or ())
-        good = [check_models(settings, fetch=False) and check_engines(settings), check_server(settings)]
+        picture = (output if output.suffix.lower() == ".png" else output / _SELF_TEST) if self_test else None
+        good = [check_models(settings, fetch=self_test) and check_engines(settings), check_server(settings, picture)]
     raise typer.Exit(0 if all(good) else 2)
 
 

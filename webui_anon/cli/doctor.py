@@ -1,6 +1,9 @@
 """Checks of the models and the server, each with its fix."""
 
 import os
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +12,10 @@ from webui_anon.core.errors import AnonError, ModelError
 from webui_anon.runtime.weights import MODEL_FILES, ModelStore
 from webui_anon.settings.load import with_environment
 from webui_anon.settings.model import Settings
+
+if TYPE_CHECKING:
+    from webui_anon.methods.inpaint.preflight import Plan
+    from webui_anon.methods.inpaint.servers import Server
 
 
 def _say(good: bool | None, text: str) -> None:
@@ -52,8 +59,11 @@ def check_engines(settings: Settings) -> bool:
     return True
 
 
-def check_server(settings: Settings) -> bool:
-    """A server that nobody asked for may be absent: the CPU methods need none."""
+def check_server(settings: Settings, self_test: Path | None = None) -> bool:
+    """A server that nobody asked for may be absent: the CPU methods need none.
+
+    With ``self_test``, each server also paints a synthetic face, and that file shows the results.
+    """
     from webui_anon.methods.inpaint.payload import load_recipe
     from webui_anon.methods.inpaint.servers import Servers
 
@@ -70,7 +80,18 @@ def check_server(settings: Settings) -> bool:
         _say(False if asked else None, f"{cause}. Start the WebUI with --api, or set --url or WEBUI_URL.{optional}")
     if not servers.up():
         return not asked
-    plan = servers.up()[0].plan
+    _describe(servers.up()[0].plan)
+    for note in dict.fromkeys(note for server in servers.up() for note in server.plan.recipe.notes):
+        _say(None, note)
+    all_up = servers.up() == servers.all
+    if not self_test:
+        _say(None, "Nothing was painted. --self-test shows what the server makes of a face, and if ControlNet acts.")
+        return all_up
+    with closing(servers):
+        return _self_test(settings, servers.up(), self_test) and all_up
+
+
+def _describe(plan: "Plan") -> None:
     fields = plan.recipe.fields
     _say(True, f"Checkpoint {plan.checkpoints[0]}")
     _say(True, f"Sampler {fields['sampler_name']} {fields.get('scheduler', '')}")
@@ -78,6 +99,23 @@ def check_server(settings: Settings) -> bool:
         _say(True, f"Refiner {refiner}")
     for unit in plan.recipe.units:
         _say(True, f"ControlNet {unit.module if unit.model == 'None' else unit.model}")
-    for note in plan.recipe.notes:
-        _say(None, note)
-    return servers.up() == servers.all
+
+
+def _self_test(settings: Settings, servers: list["Server"], picture: Path) -> bool:
+    import PIL.Image
+
+    from webui_anon.pipeline.anonymizer import Anonymizer
+    from webui_anon.pipeline.self_test import SelfTest, contact_sheet
+    from webui_anon.runtime.atomic import atomic_path
+
+    models, good = Anonymizer(settings, download_bar=DownloadBar).models, True
+    tests = [SelfTest(settings, models, server) for server in servers]
+    for test in tests:
+        out.print(plain(f"Self-test of {test.server.client.url}, on a synthetic face"))
+        for verdict in test.verdicts():
+            _say(*verdict)
+            good &= verdict.good is not False
+    with atomic_path(picture) as scratch:
+        PIL.Image.fromarray(contact_sheet(tests)).save(scratch, "PNG")
+    _say(None, f"Look at {picture}: the upload, the pose map and the result.")
+    return good

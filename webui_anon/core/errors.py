@@ -44,3 +44,10 @@ def reason_of(error: Exception) -> str:
     if isinstance(error, OSError):
         return error.strerror or str(error)
     return f"unexpected {type(error).__name__}: {error} (--debug shows where)"
+
+
+def root_cause(error: BaseException) -> str:
+    """The words of the first error in a chain, which the libraries above it only wrap."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return str(getattr(error, "strerror", None) or error or type(error).__name__)

@@ -7,6 +7,8 @@ import numpy as np
 from webui_anon.core.arrays import Array
 from webui_anon.core.landmarks import Landmarks, Part
 
+READABLE_PX = 60
+"""On a smaller face, what the iris network reads is mostly noise."""
 # Each eye's edges: towards the face's left, towards its right, top and bottom; then its pupil.
 _EYES = (
     (Part.LEFT_EYE_OUTER, Part.LEFT_EYE_INNER, Part.LEFT_LID_UPPER, Part.LEFT_LID_LOWER, Part.LEFT_PUPIL),

@@ -63,6 +63,11 @@ class FaceMesh:
     def follow(self, image: Image, previous: Landmarks) -> Landmarks | None:
         return self._completed(image, self.skin_after(image, previous))
 
+    def best_near(self, image: Image, start: Landmarks) -> tuple[Landmarks, float]:
+        """Skin and irises of whatever is at about ``start``, and the network's logit that this is a face at all."""
+        fit = self._followed(image, start)
+        return Landmarks(self.eyes(image, fit.mesh)), fit.presence
+
     def _completed(self, image: Image, skin: Landmarks | None) -> Landmarks | None:
         return skin and completed(self.eyes(image, skin), hairline(image, skin))
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.expression import BETWEEN_STRANGERS, Expression
+from webui_anon.core.expression import BETWEEN_STRANGERS, READABLE_PX, Expression
 from webui_anon.core.faces import Face
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.core.recognizer import distance
@@ -33,7 +33,6 @@ Surrogates are cheap, so they are held to the first. WebUI results, and faces fo
 found, are held to the second. Chosen with tests/benchmarks/surrogates.py.
 """
 _STRICT_DRAWS = 8
-_READABLE_PX = 60  # on a smaller face, what the iris network reads is mostly noise
 _SCALES = np.array([BETWEEN_STRANGERS[key] for key in ("eye_openness_error", "mouth_openness_error", "gaze_error")])
 
 
@@ -93,7 +92,7 @@ class Audition:
     def trimmed(self, role: Role) -> Role:
         """The role with its eyes trimmed to read as the real ones, if it then still meets the standard that it met."""
         assert role.look and role.check
-        readable = [index for index, original in enumerate(self.originals) if original.mesh.size >= _READABLE_PX]
+        readable = [index for index, original in enumerate(self.originals) if original.mesh.size >= READABLE_PX]
         meshes = ordered_map(lambda index: self.models.mesh.follow(*self._painted(index, "surrogate", role)), readable)
         pairs = [
             (Expression.of(self.originals[index].mesh), Expression.of(mesh))

@@ -23,6 +23,7 @@ from webui_anon.pipeline.samples import Choice, Sample, choose, collect
 from webui_anon.pipeline.scene import Kit
 from webui_anon.pipeline.screening import screened, widest_passing
 from webui_anon.pipeline.subjects import Subject
+from webui_anon.pipeline.words import AGE_WORDS, age_words
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.model import Settings
 
@@ -92,7 +93,9 @@ class Casting:
             return role
         fallback = settings.fallback
         same = fallback in ("surrogate", "none")
-        role = replace(role, fallback_check=role.check if same else audition.test(fallback, role))
+        seen = [(original.mesh, original.embedding) for original in audition.originals]
+        age = AGE_WORDS[settings.age_group] if settings.age_group else age_words(seen)
+        role = replace(role, fallback_check=role.check if same else audition.test(fallback, role), age_words=age)
         if not self.repaint or not samples:
             return role
         if settings.video_mode == "every-frame":

@@ -8,14 +8,17 @@ from webui_anon.core.geometry import bounds, longer_side, origin, region_around
 from webui_anon.core.landmarks import Landmarks
 from webui_anon.mask.composite import paste
 from webui_anon.methods.inpaint.payload import Recipe
+from webui_anon.methods.inpaint.prompt import Description
 from webui_anon.methods.inpaint.protocol import Inpainter
 from webui_anon.methods.inpaint.upload import Upload
 from webui_anon.pipeline.audition import LENIENT, Original
 from webui_anon.pipeline.kept import Kept
 from webui_anon.pipeline.models import Models
+from webui_anon.pipeline.result_check import ResultCheck
 from webui_anon.pipeline.results import Check
 from webui_anon.pipeline.roles import Role
 from webui_anon.pipeline.scene import Scene
+from webui_anon.pipeline.words import expression_words
 from webui_anon.settings.model import Settings
 from webui_anon.synthesis.render import shipped_renderer
 
@@ -30,7 +33,7 @@ def upload_of(scene: Scene, canvas: Image, face: Face, role: Role, recipe: Recip
     reference = upload.image if role.portrait is None else role.portrait
     if real:
         upload = Upload.cut(scene.with_real_face(canvas, face), mask, face, face.landmarks, recipe)
-    return replace(upload, reference=reference)
+    return replace(upload, reference=reference, description=Description(role.age_words, expression_words(face)))
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class Repainter:
         wanted = 1 if settings.dry_run else settings.candidates
         budget = min(budget, settings.attempts * wanted)
         passing: list[tuple[float, Image, Check | None]] = []
-        sent, failure, check = 0, None, None
+        sent, failure, fault = 0, None, None
+        looks = ResultCheck(self.models, face, upload, compares_expression=settings.expression_check)
         while sent < budget and len(passing) < wanted:
             name = f"{self.name}.{face.frame}.{face.track}"
             attempt = self.inpainter.paint(
@@ -72,8 +76,11 @@ class Repainter:
             )
             sent += attempt.requests
             if attempt.result is None:
-                failure = attempt.failure
+                failure, fault = attempt.failure, None
                 break
+            if fault := None if settings.dry_run else looks.fault(attempt.result):
+                failure = fault
+                continue
             composite, shown = _composited(canvas, upload, attempt.result)
             check = None if settings.dry_run else original.test(composite, shown)[LENIENT]
             if check and settings.identity_check and not check.passed:
@@ -81,6 +88,8 @@ class Repainter:
                 continue
             passing.append((original.expression_error(composite, shown) if wanted > 1 else 0, attempt.result, check))
         if not passing:
+            if fault:
+                self.inpainter.give_up(f"{fault} (`webui-anon doctor --self-test` shows what the server paints)")
             return Repainted(upload, None, sent, failure, None)
         _, result, check = min(passing, key=lambda entry: entry[0])
         if self.kept:

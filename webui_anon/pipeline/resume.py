@@ -41,7 +41,8 @@ class Basis:
         analysis = digest(made_by["versions"]["webui-anon"], made_by["models"], made_by["revision"], back_ends)
         # As typed, not as a server completes it: a server that is down must not outdate its good results.
         recipe = recipe and replace(recipe, notes=())
-        keyframes = digest(recipe, settings.candidates, settings.identity_check, settings.model_family)
+        checks = settings.identity_check, settings.expression_check
+        keyframes = digest(recipe, settings.candidates, checks, settings.model_family, settings.age_group)
         chosen = {name: value for name, value in settings.deciding().items() if name not in _NO_BEARING}
         mean = (
             (mean_face.mean.tolist(), mean_face.svdd_radius) if mean_face and settings.method in PROJECTIONS else None

@@ -83,6 +83,8 @@ class Role:
     """Keyframes that the WebUI painted."""
     portrait: Image | None = None
     """An upload of the surrogate, for a ControlNet reference unit."""
+    age_words: str = ""
+    """For a prompt's ``{age}``."""
     requests: int = 0
     failure: str | None = None
     """Why the WebUI painted no keyframe."""

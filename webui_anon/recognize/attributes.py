@@ -23,6 +23,10 @@ class Attributes:
         features = np.append(embedding, 1)
         return AGE_GROUPS[(features @ self.age_weights).argmax()], GENDERS[(features @ self.gender_weights).argmax()]
 
+    def age_probabilities(self, embedding: Array) -> dict[AgeGroup, float]:
+        odds = np.exp(np.append(embedding, 1) @ self.age_weights)
+        return dict(zip(AGE_GROUPS, (odds / odds.sum()).tolist(), strict=True))
+
     def age_years(self, embedding: Array) -> float:
         return max(float(np.append(embedding, 1) @ self.year_weights), 0) ** 2
 

@@ -7,13 +7,14 @@ import queue
 import secrets
 import signal
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from typing import Any, Generic, Protocol
 
 from webui_anon.core.errors import AnonError, ConfigError
@@ -125,10 +126,11 @@ class _Remote(ABC):
             self._stop()
 
 
-def _start_process(threads: int, parent: int) -> None:
+def _start_process(threads: int, parent: Connection) -> None:
     def end_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        """Nothing is ever sent. The pipe closes when the parent dies, also on Windows, where getppid never changes."""
+        with suppress(EOFError, OSError):
+            parent.recv()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends us
@@ -155,12 +157,13 @@ class Processes(_Remote):
     def __init__(self, count: int) -> None:
         self.lanes = count
         self._pools: dict[int, Any] = {}
+        self._reader, self._writer = Pipe(duplex=False)
 
     def _submit(self, lane: int, *call: Any) -> "futures.Future[Any]":
         from loky import ProcessPoolExecutor  # unlike Python's own, it does not run the user's script again
 
         if lane not in self._pools:
-            setup = max(CORES // self.lanes, 1), os.getpid()
+            setup = max(CORES // self.lanes, 1), self._reader
             self._pools[lane] = ProcessPoolExecutor(1, initializer=_start_process, initargs=setup, env=_ENVIRONMENT)
         try:
             with _deaf_to_ctrl_c():

@@ -1,10 +1,21 @@
 """The img2img request's keys and ranges, so that a mistake is named here and not answered with a 500."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 CONTROL_MODES = ("Balanced", "My prompt is more important", "ControlNet is more important")
+_OTHER_INPUT = re.compile(
+    "tile|inpaint|blur|canny|depth|normal|scribble|sketch|line|mlsd|edge|hed|seg|shuffle|ip2p|ip.?adapter|color|"
+    "bright|illumin|qr|style|instant|photomaker|pulid|densepose",
+    re.IGNORECASE,
+)
+
+
+def is_for_other_input(model: str) -> bool:
+    """Whether a ControlNet model's name says that it reads something else than an OpenPose map."""
+    return "openpose" not in model.lower() and bool(_OTHER_INPUT.search(model))
 
 
 class Img2Img(BaseModel):
@@ -72,7 +83,10 @@ class ControlUnit(BaseModel):
     processor_res: int | None = None
     threshold_a: float | None = None
     threshold_b: float | None = None
+    union_control_type: str | None = None
     is_pose: bool = Field(default=False, exclude=True)
+    any_pose_model: bool = Field(default=False, exclude=True)
+    """``model`` is only a wish: the server's pose model for the checkpoint's family is taken."""
 
     @property
     def is_drawn(self) -> bool:

@@ -27,6 +27,7 @@ _THESIS_WEBUI = {
     "video_mode": "every-frame",
     "blending": "server",
     "pose_map": "server",
+    "expression_check": False,
 }
 GENERAL, VIDEO, SERVER, PAYLOAD = "Faces", "Video", "WebUI", "WebUI payload (defaults come from --payload)"
 
@@ -175,6 +176,7 @@ class Settings(BaseModel):
     pose_map: Literal["local", "server"] = _setting(
         "local", "server: the WebUI's openpose_full reads the pose from the upload.", SERVER
     )
+    expression_check: bool = _setting(True, "Ask again when a result's pose, eyes or mouth are wrong.", SERVER)
     candidates: int = _setting(
         1, "Passing results per face, of which the truest expression is kept.", SERVER, ge=1, le=20
     )
@@ -184,7 +186,7 @@ class Settings(BaseModel):
     )
     dry_run: bool = _setting(False, "Write the requests to OUT.work/dry-run; send and publish nothing.", SERVER)
 
-    prompt: str | None = _setting(None, "What to paint.", PAYLOAD)
+    prompt: str | None = _setting(None, "What to paint. {age} and {expression} are filled for each face.", PAYLOAD)
     negative_prompt: str | None = _setting(None, "What to avoid.", PAYLOAD)
     denoise: float | None = _setting(None, "Denoising strength.", PAYLOAD)
     steps: int | None = _setting(None, "Sampling steps.", PAYLOAD)
@@ -199,9 +201,12 @@ class Settings(BaseModel):
         None, "Context as a multiple of the face box's longer side.", PAYLOAD, ge=0, le=4
     )
     controlnet: bool | None = _setting(None, "Hold the pose with ControlNet OpenPose.", PAYLOAD)
+    pose_model: str | None = _setting(
+        None, "The ControlNet model that gets the pose map, in place of one chosen by name.", PAYLOAD, metavar="NAME"
+    )
     checkpoint: str | None = _setting(None, "The checkpoint, by any name that the server lists.", PAYLOAD)
     refiner: str | None = _setting(None, "A second checkpoint that finishes each picture, or none.", PAYLOAD)
-    refiner_switch_at: float | None = _setting(None, "Where the refiner takes over, from 0 to below 1.", PAYLOAD)
+    refiner_switch_at: float | None = _setting(None, "The share of the steps before the refiner, below 1.", PAYLOAD)
     payload_keys: dict[str, Any] = Field(default_factory=dict)
     """Any other img2img keys, by dotted path: ``{"override_settings.CLIP_stop_at_last_layers": 2}``."""
 
@@ -217,6 +222,8 @@ class Settings(BaseModel):
     def _consistent(self) -> Self:
         if self.padding is not None and self.padding_coefficient is not None:
             raise ConfigError("Give --padding or --padding-coefficient, not both.")
+        if self.pose_model and self.controlnet is False:
+            raise ConfigError("Give --pose-model or --no-controlnet, not both.")
         if self.workers and self.scheduler:
             raise ConfigError("Give --workers or --scheduler, not both: a cluster brings its own workers.")
         if any(":" not in each.get_secret_value() for each in (self.auth, *self.url_auth.values()) if each):

@@ -34,6 +34,14 @@ def skin_colour(light: Array) -> Array:
     return _colours(light[_BRIGHTNESS.start], light[_RED.start], light[_BLUE.start])
 
 
+def plain_light(skin: tuple[int, int, int]) -> Array:
+    """Even light on skin of an RGB colour, in a sharp picture."""
+    light, logs = np.zeros(COVERING.stop, np.float32), to_log(np.array([[skin]], np.uint8))[0, 0]
+    level = brightness(logs)
+    light[[_BRIGHTNESS.start, _RED.start, _BLUE.start, CONTRAST]] = level, logs[0] - level, logs[2] - level, 1
+    return light
+
+
 def hides_mouth(light: Array | None) -> bool:
     return light is not None and bool(light[HIDDEN_MOUTH] > 0.5)
 

@@ -11,7 +11,8 @@ import PIL.Image
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.errors import WebUIError
-from webui_anon.methods.inpaint.preflight import Plan, checkpoint_names
+from webui_anon.methods.inpaint.checkpoints import names_of
+from webui_anon.methods.inpaint.preflight import Plan
 from webui_anon.methods.inpaint.upload import Upload
 
 # Mean change in grey levels. A face that only went through the autoencoder changes by up to 3.7.
@@ -56,18 +57,21 @@ def _check_not_interrupted(info: dict[str, Any], progress: Any) -> None:
         raise WebUIError("the job was interrupted or skipped on the server", retry=True)
 
 
+def _is_version(info: dict[str, Any], *starts: str) -> bool:
+    """Forge's version starts with f2, reForge's and early Forge's with f1 and f0, and Forge Neo's with neo."""
+    return str(info.get("version")).startswith(starts)
+
+
 def _check_settings(info: dict[str, Any], plan: Plan) -> None:
     fields, extras = plan.recipe.fields, info.get("extra_generation_params") or {}
-    if plan.checkpoint and not {info.get("sd_model_name"), info.get("sd_model_hash")} & checkpoint_names(
-        plan.checkpoint
-    ):
+    if plan.checkpoint and not {info.get("sd_model_name"), info.get("sd_model_hash")} & names_of(plan.checkpoint):
         raise WebUIError(f"the server used the checkpoint '{info.get('sd_model_name')}', not '{plan.checkpoints[0]}'")
     if info["sampler_name"] != fields["sampler_name"]:
         raise WebUIError(f"the server used the sampler '{info['sampler_name']}', not '{fields['sampler_name']}'")
     schedule = fields.get("scheduler", "Automatic")
-    # Timestep samplers such as DDIM take no schedule on A1111, and report none.
-    takes_schedule = not fields["sampler_name"].startswith(("DDIM", "PLMS", "UniPC"))
-    if schedule != "Automatic" and takes_schedule and extras.get("Schedule type") != schedule:
+    # Timestep samplers such as DDIM report no schedule, nor do the samplers that forks of Forge add.
+    silent = fields["sampler_name"].startswith(("DDIM", "PLMS", "UniPC")) or _is_version(info, "f0", "f1", "neo")
+    if schedule not in ("Automatic", "default", extras.get("Schedule type", schedule if silent else None)):
         raise WebUIError(f"the server did not use the schedule '{schedule}'")
     if plan.recipe.server_blends and "Inpaint area" not in extras:
         raise WebUIError("the server found no mask, and redrew the whole picture")
@@ -78,8 +82,8 @@ def _check_settings(info: dict[str, Any], plan: Plan) -> None:
 
 
 def _check_controlnet(info: dict[str, Any], maps: list[Image], upload: Upload, plan: Plan) -> None:
-    if plan.builtin_controlnet and not str(info.get("version")).startswith("f2"):
-        return  # reForge's replies show nothing of ControlNet
+    if plan.builtin_controlnet and not _is_version(info, "f2", "neo"):
+        return  # reForge's replies hold no control picture
     units, extras = plan.recipe.units, info.get("extra_generation_params") or {}
     if any(f"ControlNet {index}" not in extras for index in range(len(units))):
         raise WebUIError("the server ignored a ControlNet unit")

@@ -9,7 +9,7 @@ from typing import Any
 
 import requests
 
-from webui_anon.core.errors import ConfigError, WebUIError
+from webui_anon.core.errors import ConfigError, WebUIError, root_cause
 from webui_anon.settings.model import DEFAULT_URL, Settings, is_loopback
 
 _CONNECT_S, _ANSWER_S = 3.05, 10
@@ -56,11 +56,11 @@ class Client:
                 )
                 return _parsed(reply)
             except requests.exceptions.SSLError as error:
-                raise UnreachableError(f"HTTPS to {self.url} failed: {_root_cause(error)}") from error
+                raise UnreachableError(f"HTTPS to {self.url} failed: {root_cause(error)}") from error
             except requests.ReadTimeout:
                 raise UnreachableError(f"{self.url} did not answer within {timeout_s:g} s") from None
             except requests.RequestException as error:
-                raise UnreachableError(f"{self.url} is unreachable ({_root_cause(error)})", retry=True) from None
+                raise UnreachableError(f"{self.url} is unreachable ({root_cause(error)})", retry=True) from None
 
     def optional(self, path: str) -> Any:
         """As ``call``, with None for a route that this server does not have."""
@@ -121,12 +121,6 @@ def clients_for(settings: Settings) -> list[Client]:
     return clients
 
 
-def _root_cause(error: BaseException) -> str:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return str(getattr(error, "strerror", None) or error or type(error).__name__)
-
-
 def _parsed(reply: requests.Response) -> Any:
     content = bytearray()
     for chunk in reply.iter_content(1 << 20):
@@ -147,10 +141,11 @@ def _parsed(reply: requests.Response) -> Any:
 
 
 def _message(body: Any) -> str:
-    """Both of the WebUI's error shapes, cut short: an error may quote a whole upload."""
+    """The text of an error, under whichever key this server puts it, cut short: it may quote a whole upload."""
     if not isinstance(body, dict):
         return ""
     detail = body.get("detail")
     if isinstance(detail, list):
         detail = "; ".join(f"{fault.get('loc')}: {fault.get('msg')}" for fault in detail if isinstance(fault, dict))
-    return " ".join(str(detail or f"{body.get('error', '')} {body.get('errors', '')}").split())[:300]
+    text = detail or " ".join(str(body.get(key) or "") for key in ("error", "errors", "message"))
+    return " ".join(str(text).split())[:300]

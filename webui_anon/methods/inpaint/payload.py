@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from webui_anon.core.errors import ConfigError
-from webui_anon.settings.img2img import CONTROL_MODES, ControlUnit, Img2Img
+from webui_anon.settings.img2img import CONTROL_MODES, ControlUnit, Img2Img, is_for_other_input
 from webui_anon.settings.json_file import read_json
 from webui_anon.settings.model import DEFAULT_PAYLOAD, Settings, explain, nearest
 
@@ -46,7 +46,9 @@ _FLAG_KEYS = {
     "refiner": "refiner_checkpoint",
     "refiner_switch_at": "refiner_switch_at",
 }
-_POSE_UNIT = ControlUnit(model="openpose", control_mode="ControlNet is more important", is_pose=True)
+_POSE_UNIT = ControlUnit(
+    model="openpose", control_mode="ControlNet is more important", is_pose=True, any_pose_model=True
+)
 _REFERENCE_UNIT = ControlUnit(module="reference_only", threshold_a=0.5)
 _DEFAULT_PADDING_COEFFICIENT = 0.5
 _DEFAULT_REFINER_SWITCH = 0.4
@@ -65,6 +67,8 @@ class Recipe:
     """Padding is the sum of both; one of them is 0."""
     notes: tuple[str, ...] = ()
     server_blends: bool = False
+    controlnet_stops_at: float | None = None
+    """The share of the steps after which one server drops ControlNet, if it does."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -102,7 +106,7 @@ def load_recipe(settings: Settings) -> Recipe:
 
     try:
         checked = Img2Img(**payload)
-        units = _units(checked.alwayson_scripts, settings.controlnet, left_out)
+        units = _units(checked.alwayson_scripts, bool(settings.pose_model) or settings.controlnet, left_out)
         if settings.reference and not any(unit.module.startswith("reference") for unit in units):
             units += (_REFERENCE_UNIT,)
     except ValidationError as error:
@@ -128,7 +132,7 @@ def load_recipe(settings: Settings) -> Recipe:
     # Unless the server is to blend, crop, padding and soft edge are made here, and it paints the upload as it is.
     server_blends = settings.blending == "server"
     fields |= FIXED | {"inpaint_full_res": server_blends, "mask_blur": checked.mask_blur if server_blends else 0}
-    units = tuple(_drawn_by(settings.pose_map, unit) if unit.is_pose else unit for unit in units)
+    units = tuple(_pose_unit(unit, settings) if unit.is_pose else unit for unit in units)
     padding, coefficient = checked.inpaint_full_res_padding, settings.padding_coefficient
     if coefficient is not None or padding is None:
         padding, coefficient = 0, _DEFAULT_PADDING_COEFFICIENT if coefficient is None else coefficient
@@ -137,9 +141,20 @@ def load_recipe(settings: Settings) -> Recipe:
     )
 
 
-def _drawn_by(side: str, unit: ControlUnit) -> ControlUnit:
+def _pose_unit(unit: ControlUnit, settings: Settings) -> ControlUnit:
     preprocessor = unit.module if "openpose" in unit.module else "openpose_full"
-    return unit.model_copy(update={"module": "none" if side == "local" else preprocessor})
+    named = {"model": settings.pose_model, "any_pose_model": False} if settings.pose_model else {}
+    return unit.model_copy(update={"module": "none" if settings.pose_map == "local" else preprocessor, **named})
+
+
+def _classified(unit: ControlUnit) -> ControlUnit:
+    """A unit without a preprocessor expects a ready control picture. Unless its model's name says which, it gets a pose
+    map: the server would otherwise put the upload in its place."""
+    module, model = unit.module.lower(), unit.model.lower()
+    ready = module == "none" and model != "none" and not is_for_other_input(model)
+    is_pose = ready or "openpose" in module + model
+    generic = is_pose and ("openpose" in model or model == "none")
+    return unit.model_copy(update={"is_pose": is_pose, "any_pose_model": generic})
 
 
 def _flag_named(key: str) -> str:
@@ -181,8 +196,7 @@ def _units(scripts: dict[str, Any], controlnet: bool | None, left_out: list[str]
                     left_out.append("a ControlNet unit's own picture")
                 fields = {key: value for key, value in unit.items() if value is not None}
                 fields["control_mode"] = _control_mode(fields.get("control_mode", 0))
-                fields["is_pose"] = "openpose" in f"{fields.get('module')} {fields.get('model')}".lower()
-                units.append(ControlUnit(**fields))
+                units.append(_classified(ControlUnit(**fields)))
     if controlnet and not any(unit.is_pose for unit in units):
         units.insert(0, _POSE_UNIT)
     return tuple(units)

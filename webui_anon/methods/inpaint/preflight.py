@@ -3,24 +3,31 @@
 A WebUI answers 200 to an unknown checkpoint, sampler or ControlNet model and quietly uses something else.
 """
 
-import re
 from dataclasses import dataclass, field, replace
-from pathlib import PureWindowsPath
 from typing import Any
 
 import requests
 
 from webui_anon.core.errors import ConfigError, WebUIError
+from webui_anon.methods.inpaint.capabilities import Capabilities
+from webui_anon.methods.inpaint.checkpoints import (
+    Checkpoint,
+    family_of,
+    find_checkpoint,
+    missing,
+    require_checkpoint,
+    same_checkpoint,
+    without_hash,
+)
 from webui_anon.methods.inpaint.client import Client, StatusError, UnreachableError
+from webui_anon.methods.inpaint.controlnet import resolved_units
 from webui_anon.methods.inpaint.payload import CHECKPOINT, Recipe
-from webui_anon.settings.img2img import ControlUnit
+from webui_anon.methods.inpaint.refiner import options_for_switch, switch_for, why_controlnet_stops
 from webui_anon.settings.model import nearest
 
-_UNSUITABLE_OPTIONS = ("save_init_img", "control_net_detectmap_autosaving", "control_net_no_detectmap")
+_CONTROLNET_OPTIONS = ("control_net_detectmap_autosaving", "control_net_no_detectmap")
+_UNSUITABLE_OPTIONS = ("save_init_img", *_CONTROLNET_OPTIONS)
 """Off on a fresh server. On, they store uploads or hide the only sign that ControlNet ran."""
-_SDXL = re.compile(r"xl(?![a-z])|sdxl|pony|illustrious|noob", re.IGNORECASE)
-_OTHER_FAMILY = re.compile(r"flux|sd_?3|sd_?2\.?1|animal", re.IGNORECASE)
-_SKIP = "or run with --no-controlnet"
 
 
 @dataclass(frozen=True)
@@ -28,13 +35,15 @@ class Plan:
     """A recipe as one server wants it, and what its replies must then show."""
 
     recipe: Recipe
-    checkpoint: dict[str, Any] | None = None
+    checkpoint: Checkpoint | None = None
     """The server's entry for the checkpoint that was asked for, if one was."""
     checkpoints: tuple[str, ...] = ()
     """The titles of what will paint: the checkpoint, and any refiner."""
     builtin_controlnet: bool = False
     options_before: dict[str, Any] = field(default_factory=dict)
     """The server's values of the options that requests override."""
+    earliest_switch: float = 0
+    """The ``refiner_switch_at`` at which this server gives the refiner the most steps."""
 
 
 def preflight(client: Client, recipe: Recipe, family: str) -> Plan:
@@ -63,139 +72,86 @@ def _advice(client: Client, error: StatusError) -> str:
 
 
 def _plan(client: Client, recipe: Recipe, family: str) -> Plan:
-    options = client.call("/sdapi/v1/options")
-    if client.optional("/sdapi/v1/version") is not None:
-        raise ConfigError(f"{client.url} is SD.Next, whose inpainting differs. Use AUTOMATIC1111 or Forge.")
-    fields, notes = dict(recipe.fields), list(recipe.notes)
-    fields.pop("scheduler", None)
-    fields |= _sampler(client, recipe.fields["sampler_name"], recipe.fields.get("scheduler", "Automatic"))
-
+    server, fields, notes = Capabilities.of(client), dict(recipe.fields), list(recipe.notes)
+    fields |= _sampler(client, fields["sampler_name"], fields.pop("scheduler", "Automatic"))
     overrides = dict(fields.pop("override_settings", {}))
-    wanted, refiner = overrides.pop(CHECKPOINT, None), fields.get("refiner_checkpoint")
-    for key in overrides.keys() - options.keys():
-        raise ConfigError(f"The server has no option '{key}' to override.{nearest(key, options)}")
-    overrides |= {key: False for key in _UNSUITABLE_OPTIONS if key in options}
-    overrides = {key: value for key, value in overrides.items() if options[key] != value}
-    before = {key: options[key] for key in overrides}
+    wanted, refiner_name = overrides.pop(CHECKPOINT, None), fields.pop("refiner_checkpoint", None)
+    switch = fields.pop("refiner_switch_at", 0)
 
-    listed = client.call("/sdapi/v1/sd-models") if wanted or refiner else []
-    checkpoint = _checkpoint(str(wanted), listed, "checkpoint") if wanted else None
-    if checkpoint:
-        overrides[CHECKPOINT] = _stable_name(checkpoint)
+    listed = client.call("/sdapi/v1/sd-models") if wanted or refiner_name else []
+    checkpoint = require_checkpoint(str(wanted), listed, "checkpoint") if wanted else None
+    title = checkpoint["title"] if checkpoint else server.options.get(CHECKPOINT)
+    if not title:
+        raise ConfigError(
+            f"{client.url} has no checkpoint loaded. If it has finished starting, its console says why. "
+            "Load one there, or name one with --checkpoint."
+        )
+    refiner = require_checkpoint(refiner_name, listed, "refiner") if refiner_name else None
+    if refiner and same_checkpoint(refiner["title"], title):
+        notes.append(f"The refiner is the checkpoint itself, {title}, so that one paints every step.")
+        refiner = None
     if refiner:
-        refiner = _checkpoint(refiner, listed, "refiner")
-        fields["refiner_checkpoint"] = _stable_name(refiner)
-        if options.get("sd_checkpoints_limit") == 1:
-            notes.append(
-                "With a refiner this server loads two checkpoints per face. Set its sd_checkpoints_limit to 2."
-            )
+        fields["refiner_checkpoint"] = without_hash(refiner["title"])
+        fields["refiner_switch_at"] = switch_for(server, switch)
+        overrides = options_for_switch(server) | overrides
+
+    overrides = _overrides(server, overrides)
+    before = {key: server.options[key] for key in overrides if key in server.options}
+    if checkpoint:
+        overrides[CHECKPOINT] = without_hash(title)
     if overrides:
         fields["override_settings"] = overrides
 
-    loaded = checkpoint["title"] if checkpoint else str(options.get(CHECKPOINT) or "")
-    if family == "auto":
-        family = "sdxl" if _is_sdxl(loaded) else "sd15"
-    units, builtin = _controlnet(client, recipe.units, family, loaded) if recipe.units else ((), False)
-    titles = (loaded, refiner["title"]) if refiner else (loaded,)
-    return Plan(replace(recipe, fields=fields, units=units, notes=tuple(notes)), checkpoint, titles, builtin, before)
+    family = family_of(title) or "sd15" if family == "auto" else family
+    recipe = replace(recipe, units=recipe.units and resolved_units(client, server, recipe.units, family, title))
+    if (
+        refiner
+        and any(unit.guidance_end > switch for unit in recipe.units)
+        and (cause := why_controlnet_stops(server, server.options | overrides, find_checkpoint(title, listed), refiner))
+    ):
+        recipe = replace(recipe, controlnet_stops_at=switch)
+        notes.append(
+            f"On {client.url}, ControlNet stops when the refiner takes over, after {switch:.0%} of the steps: "
+            f"{cause}. To hold the pose throughout, use --refiner none."
+        )
+    titles = (title, refiner["title"]) if refiner else (title,)
+    recipe = replace(recipe, fields=fields, notes=tuple(notes))
+    return Plan(recipe, checkpoint, titles, server.controlnet == "built in", before, switch_for(server, 0))
 
 
-def same_checkpoint(one: str, other: str) -> bool:
-    """Of two titles: by their hashes if both have one yet, else by their files' names."""
-    (name, _, digest), (other_name, _, other_digest) = one.partition(" ["), other.partition(" [")
-    if digest and other_digest:
-        return digest == other_digest
-    return PureWindowsPath(name).name == PureWindowsPath(other_name).name
-
-
-def _is_sdxl(name: str) -> bool:
-    return bool(_SDXL.search(re.sub(r"XL", "xl_", name.split(" [")[0])))
-
-
-def _missing(kind: str, name: str, names: list[str], advice: str = "") -> ConfigError:
-    return ConfigError(f"The server has no {kind} '{name}'. It has: {', '.join(names) or 'none'}.{advice}")
+def _overrides(server: Capabilities, asked: dict[str, Any]) -> dict[str, Any]:
+    """An override can outlast its request, so a listed option is sent only if its value must change."""
+    has_extension, options = server.controlnet == "extension", server.options
+    for key in asked.keys() - options.keys():
+        if not (key.startswith("control_net_") and (has_extension or server.controlnet == "built in")):
+            raise ConfigError(f"The server has no option '{key}' to override.{nearest(key, options)}")
+    off = [key for key in _UNSUITABLE_OPTIONS if key in options or (has_extension and key in _CONTROLNET_OPTIONS)]
+    wanted = asked | dict.fromkeys(off, False)
+    return {key: value for key, value in wanted.items() if key not in options or options[key] != value}
 
 
 def _sampler(client: Client, name: str, schedule: str) -> dict[str, str]:
     """Up to 1.8 a sampler's name holds its schedule; from 1.9 on they are two fields."""
+
+    def plain(text: str) -> str:
+        return text.lower().replace(" ", "")  # stable-diffusion.cpp writes dpm++2m
+
     samplers, schedulers = client.call("/sdapi/v1/samplers"), client.optional("/sdapi/v1/schedulers")
-    names = {alias.lower(): each["name"] for each in samplers for alias in (*(each["aliases"] or ()), each["name"])}
-    listed = [each["name"] for each in samplers]
-    if schedulers is None:
-        if schedule.lower() != "automatic" and not name.lower().endswith(schedule.lower()):
-            name = f"{name} {schedule}"
-        if name.lower() not in names:
-            raise _missing("sampler", name, listed)
-        return {"sampler_name": names[name.lower()]}
-
-    labels = {alias.lower(): each["label"] for each in schedulers for alias in (each["name"], each["label"])}
+    names = {plain(alias): each["name"] for each in samplers for alias in (*(each["aliases"] or ()), each["name"])}
+    labels = {plain(alias): each["label"] for each in schedulers or () for alias in (each["name"], each["label"])}
+    key, automatic = plain(name), plain(schedule) == "automatic"
+    if schedulers is None and not automatic and not key.endswith(plain(schedule)):
+        name, key = f"{name} {schedule}", key + plain(schedule)
     for label in labels:
-        if name.lower() not in names and name.lower().removesuffix(f" {label}") in names:
-            name, schedule = name[: -len(label) - 1], label
-    if name.lower() not in names:
-        raise _missing("sampler", name, listed)
-    if schedule.lower() not in labels:
-        raise _missing("scheduler", schedule, [each["label"] for each in schedulers])
-    return {"sampler_name": names[name.lower()], "scheduler": labels[schedule.lower()]}
-
-
-def _stable_name(entry: dict[str, Any]) -> str:
-    """A title gains its hash on first use; without it, it is an alias before and after."""
-    return str(entry["title"]).split(" [")[0]
-
-
-def checkpoint_names(entry: dict[str, Any]) -> set[str]:
-    file = PureWindowsPath(entry.get("filename") or _stable_name(entry))  # takes both kinds of slash
-    names = entry["title"], _stable_name(entry), entry["model_name"], file.name, file.stem
-    return {name for name in (*names, entry.get("hash"), entry.get("sha256")) if name}
-
-
-def _checkpoint(name: str, listed: list[dict[str, Any]], kind: str) -> dict[str, Any]:
-    for spelling in (name, name.split(" [")[0]):
-        for entry in listed:
-            if spelling in checkpoint_names(entry):
-                return entry
-    raise _missing(kind, name, [entry["title"] for entry in listed], f" Choose one with --{kind}.")
-
-
-def _controlnet(
-    client: Client, units: tuple[ControlUnit, ...], family: str, loaded: str
-) -> tuple[tuple[ControlUnit, ...], bool]:
-    listed = client.optional("/controlnet/model_list")
-    if listed is None:
-        raise ConfigError(f"The server has no ControlNet. Install the sd-webui-controlnet extension, {_SKIP}.")
-    models = [model for model in listed["model_list"] if model != "None"]
-    modules = client.call("/controlnet/module_list")["module_list"]
-    builtin = client.optional("/controlnet/version") is None
-    most = (client.optional("/controlnet/settings") or {}).get("control_net_unit_count", 3)
-    if len(units) > most:
-        raise ConfigError(f"The payload has {len(units)} ControlNet units, and the server runs only {most}.")
-
-    def resolved(unit: ControlUnit) -> ControlUnit:
-        module = next((module for module in modules if module.lower() == unit.module.lower()), None)
-        if module is None:
-            raise _missing("ControlNet preprocessor", unit.module, modules)
-        name = unit.model.split(" [")[0].lower()
-        matches = [model for model in models if name in model.lower()]
-        if unit.is_pose and ("openpose" in name or name == "none"):
-            matches = _pose_models(matches + models, family)
-            if not matches:
-                raise ConfigError(
-                    f"The server has no OpenPose model for {family}, the family that '{loaded}' seems to be of "
-                    f"(--model-family overrules that). It has: {', '.join(models) or 'none'}. Install one, {_SKIP}."
-                )
-        elif name == "none":
-            matches = ["None"]
-        elif not matches:
-            raise _missing("ControlNet model", unit.model, models, f" Name one of them, {_SKIP}.")
-        return unit.model_copy(update={"module": module, "model": matches[0]})
-
-    return tuple(resolved(unit) for unit in units), builtin
-
-
-def _pose_models(models: list[str], family: str) -> list[str]:
-    poses = [model for model in models if "openpose" in model.lower() and not _OTHER_FAMILY.search(model)]
-    return [model for model in poses if _is_sdxl(model) == (family == "sdxl")]
+        if key not in names and key.removesuffix(label) in names:
+            key, schedule, automatic = key.removesuffix(label), label, False
+    if key not in names:
+        raise missing("sampler", name, [each["name"] for each in samplers])
+    if plain(schedule) in labels:
+        return {"sampler_name": names[key], "scheduler": labels[plain(schedule)]}
+    if schedulers is None or automatic:
+        return {"sampler_name": names[key]}
+    raise missing("scheduler", schedule, [each["label"] for each in schedulers])
 
 
 def restore_options(client: Client, plan: Plan) -> None:

@@ -39,4 +39,7 @@ class Inpainter(Protocol):
     def paint(self, upload: Upload, seed: int, name: str, attempts: range) -> Attempt:
         """Ask until a reply is sound, at most once for each number in ``attempts``. ``name`` names the face."""
 
+    def give_up(self, cause: str) -> None:
+        """Tell the user, once for each cause, that a face takes the fallback."""
+
     def close(self) -> None: ...

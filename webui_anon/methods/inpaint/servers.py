@@ -15,9 +15,10 @@ from dataclasses import dataclass, field, replace
 from filelock import FileLock, Timeout
 
 from webui_anon.core.errors import AnonError, ConfigError, WebUIError
+from webui_anon.methods.inpaint.checkpoints import same_checkpoint
 from webui_anon.methods.inpaint.client import Client, clients_for
 from webui_anon.methods.inpaint.payload import Recipe
-from webui_anon.methods.inpaint.preflight import Plan, preflight, restore_options, same_checkpoint
+from webui_anon.methods.inpaint.preflight import Plan, preflight, restore_options
 from webui_anon.methods.inpaint.protocol import Sharing
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.model import Settings, is_loopback

@@ -32,6 +32,7 @@ from webui_anon.core.landmarks import Landmarks
 from webui_anon.core.mask import Mask
 from webui_anon.methods.inpaint.payload import Recipe
 from webui_anon.methods.inpaint.pose_map import pose_map
+from webui_anon.methods.inpaint.prompt import PROMPTS, UNDESCRIBED, Description, filled
 
 _BLUR_REACH = 2.5  # a WebUI cuts its mask blur off at this many sigmas
 
@@ -94,6 +95,7 @@ class Upload:
     padding_px: int
     reference: Image | None = None
     """A synthetic face for a reference unit to hold on to."""
+    description: Description = UNDESCRIBED
 
     @classmethod
     def cut(cls, canvas: Image, mask: Mask, face: Face, shown: Landmarks, recipe: Recipe) -> "Upload":
@@ -122,6 +124,7 @@ class Upload:
         image, mask, pose = self._encoded
         digest = hashlib.blake2b(f"{recipe.seed} {face_seed} {attempt}".encode(), digest_size=8).digest()
         request = recipe.fields | {"init_images": [image], "mask": mask, "seed": int.from_bytes(digest[:4]) >> 1}
+        request |= {key: filled(recipe.fields[key], self.description) for key in PROMPTS if key in request}
         if request.get("subseed", -1) == -1:
             request["subseed"] = int.from_bytes(digest[4:]) >> 1
         if recipe.server_blends:

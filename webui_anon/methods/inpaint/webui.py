@@ -40,12 +40,14 @@ class WebUI:
         self._stack.callback(self._servers.close)
         if not self._servers.up():
             self._say_down()
-        for note in self.recipe.notes:
-            self._say(note)
+        for server in self._servers.up() or self._servers.all:
+            self._say_notes(server)
 
     @property
     def recipe(self) -> Recipe:
-        return (self._servers.up() or self._servers.all)[0].plan.recipe
+        """Where servers differ, that of one that drops ControlNet: a run's record must not claim more."""
+        recipes = [server.plan.recipe for server in self._servers.up() or self._servers.all]
+        return max(recipes, key=lambda recipe: recipe.controlnet_stops_at is not None)
 
     @property
     def checkpoints(self) -> tuple[str, ...] | None:
@@ -55,6 +57,10 @@ class WebUI:
         if message not in self._said:
             self._said.add(message)
             log.warning(message)
+
+    def _say_notes(self, server: Server) -> None:
+        for note in server.plan.recipe.notes:
+            self._say(note)
 
     def _say_down(self) -> str:
         cause = "; ".join(filter(None, (server.down_because for server in self._servers.all)))
@@ -66,8 +72,9 @@ class WebUI:
         """Before it is sent, so that no stop can leave an upload unrecorded."""
         if self._requests_log:
             entry = {"time": datetime.now(UTC).isoformat(), "url": server.client.url, "init": self._init, "face": face}
+            stop = server.plan.recipe.controlnet_stops_at
             with self._requests_log.open("a", encoding="utf-8") as file:
-                file.write(json.dumps(entry) + "\n")
+                file.write(json.dumps(entry | {"controlnet_stops_at": stop}) + "\n")
 
     def paint(self, upload: Upload, seed: int, name: str, attempts: range) -> Attempt:
         sent, failed = 0, set[Server]()
@@ -99,7 +106,7 @@ class WebUI:
                     time.sleep(_RETRY_PAUSE_S * sent * (gone and not elsewhere))
                     continue
                 if self._servers.up():
-                    self._say(f"No good result for some faces: {error}. Then {self._consequence} (the fallback).")
+                    self.give_up(str(error))
                 else:
                     self._say_down()
                 return Attempt(None, sent, str(error))
@@ -108,7 +115,11 @@ class WebUI:
                 self._say(f"This server does not know, and ignores: {', '.join(ignored)}.")
             return Attempt(result, sent + 1)
 
+    def give_up(self, cause: str) -> None:
+        self._say(f"No good result for some faces: {cause}. Then {self._consequence} (the fallback).")
+
     def _asked(self, server: Server, request: dict[str, Any], name: str) -> tuple[Any, Any]:
+        self._say_notes(server)  # it may have been down at the start
         self._note_request(server, name)
         try:
             return server.client.img2img(request, server.up)
@@ -128,14 +139,20 @@ class DryRun:
 
     def __init__(self, recipe: Recipe, folder: Path) -> None:
         self.recipe = recipe
-        self._folder = folder
+        self._folder, self._prompts = folder, set[str]()
         for note in self.recipe.notes:
             log.warning(note)
 
     def paint(self, upload: Upload, seed: int, name: str, attempts: range) -> Attempt:
         request: dict[str, Any] = upload.request(self.recipe, seed, 0)
         write_text(self._folder / f"{name}.json", json.dumps(request, indent=1))
+        if (prompt := request.get("prompt")) and prompt not in self._prompts:
+            self._prompts.add(prompt)
+            log.info(f"Prompt, first used for {name}: {prompt}")
         return Attempt(upload.image, 1)
+
+    def give_up(self, cause: str) -> None:
+        """Nothing is checked, so nothing is given up."""
 
     def close(self) -> None:
         """Nothing is open."""
