@@ -19,7 +19,7 @@ help: ## List these targets
 
 $(INSTALLED): pyproject.toml requirements.lock
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install -q -r requirements.lock
+	$(BIN)/python -m pip install -q --no-compile -r requirements.lock
 	$(BIN)/python -m pip install -q --no-deps -e .
 	@touch $@
 
@@ -66,9 +66,15 @@ fit: assets ## Fit webui_anon/data again from DATA/fairface_fit
 paper-tables: $(INSTALLED) ## Measure the SVD paper's tables again on DATA/yaleb and DATA/orl
 	@$(BIN)/webui-anon paper-tables "$(DATA)"
 
-benchmark: assets ## Time whole runs on DATA beside deface (installed into .venv-deface); takes ROUNDS and PARTS
-	test -x $(DEFACE) || { $(PYTHON) -m venv .venv-deface && .venv-deface/bin/python -m pip install -q deface==1.5.0 onnx onnxruntime; }
+$(DEFACE):
+	$(PYTHON) -m venv .venv-deface
+	.venv-deface/bin/python -m pip install -q deface==1.5.0 onnx onnxruntime
+
+benchmark: assets $(DEFACE) ## Time whole runs on DATA beside deface (installed into .venv-deface); takes ROUNDS and PARTS
 	$(BIN)/python -m tests.benchmarks.speed "$(DATA)" "$(DEFACE)" $(ROUNDS) $(PARTS)
+
+measure-deface: assets $(DEFACE) ## Measure deface's recall on DATA/wider
+	$(BIN)/python -m tests.benchmarks.deface "$(DATA)" "$(DEFACE)"
 
 measure-%: assets ## Run tests/benchmarks/NAME.py on DATA, as measure-NAME
 	$(BIN)/python -m tests.benchmarks.$(subst -,_,$*) "$(DATA)"

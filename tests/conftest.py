@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 from tests import assets
 from tests.fakes.webui import FakeWebUI
 from tests.pictures import read, save
+from webui_anon.analysis import models as models_module
+from webui_anon.analysis.models import load_models
 from webui_anon.cli.app import app
-from webui_anon.pipeline import anonymizer
-from webui_anon.pipeline.models import Models
 from webui_anon.runtime.weights import ModelStore
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -26,7 +26,7 @@ def pytest_sessionstart(session):
 
 @pytest.fixture(scope="session")
 def models():
-    return Models(ModelStore(assets.MODELS))
+    return load_models(ModelStore(assets.MODELS))
 
 
 @pytest.fixture(autouse=True)
@@ -39,9 +39,9 @@ def environment(request, monkeypatch, models):
 
     def load(store, *back_ends):
         usual = store.folder == assets.MODELS and back_ends == ("default", "mesh", "cpu")
-        return models if usual else Models(store, *back_ends)
+        return models if usual else load_models(store, *back_ends)
 
-    monkeypatch.setattr(anonymizer, "Models", load)
+    monkeypatch.setattr(models_module, "load_models", load)
 
 
 @pytest.fixture(scope="session")
@@ -99,6 +99,9 @@ class Job:
 
     def written(self):
         return sorted(path.relative_to(self.out).as_posix() for path in self.out.rglob("*") if path.is_file())
+
+    def contents(self):
+        return {name: (self.out / name).read_bytes() for name in self.written()}
 
     def faces(self):
         return [json.loads(line) for line in (self.work / "faces.jsonl").read_text().splitlines()]

@@ -14,8 +14,8 @@ from PIL import Image
 
 from tests import assets, clips
 from tests.browser import page_at
-from tests.pictures import picture
-from webui_anon import Anonymizer, Settings, anonymize, verify, write_review
+from tests.pictures import collins, hopper, picture
+from webui_anon import Anonymizer, Settings, anonymize, anonymize_image, verify, write_review
 
 SIZE, FRAMES = (288, 216), 40
 
@@ -31,7 +31,19 @@ def anonymized(source, seed):
     return anonymize(source, source.parent / str(seed) / "out", Settings(seed=seed, models=assets.MODELS)).output
 
 
+def before_and_after(path):
+    """The "before" is itself a result, so that no real face is shown."""
+    portraits = picture("astronaut")[:280, 86:366], hopper(), np.rot90(collins())
+    large = [cv2.resize(each, (384, 384), interpolation=cv2.INTER_CUBIC) for each in portraits]
+    before = [anonymize_image(each, Settings(seed=seed, models=assets.MODELS)).image for seed, each in enumerate(large)]
+    after = [
+        anonymize_image(each, Settings(seed=seed, models=assets.MODELS)).image for seed, each in enumerate(before, 7)
+    ]
+    Image.fromarray(np.vstack([np.hstack(before), np.hstack(after)])).resize((900, 600), Image.LANCZOS).save(path)
+
+
 def main(folder):
+    before_and_after(Path(folder) / "before-after.webp")
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch) / "visit-1.mp4"
         clips.write(source, [moved(picture("astronaut"), index / FRAMES) for index in range(FRAMES)])

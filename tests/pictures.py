@@ -47,7 +47,9 @@ def no_face():
 
 def meshed(models, image):
     faces = (
-        models.described(image, face) for face in models.find(image) if longer_side(face.box) > 30 and face.score > 0.8
+        models.fit_landmarks(image, face)
+        for face in models.detector.find(image)
+        if longer_side(face.box) > 30 and face.score > 0.8
     )
     return [face for face in faces if face.landmarks]
 

@@ -8,17 +8,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from webui_anon.bench.run import Benchmark, BenchResult, benchmark
+    from webui_anon.batch.anonymizer import Anonymizer, anonymize, anonymize_image
     from webui_anon.core.errors import AnonError, ConfigError, MediaError, ModelError, NoFaceError, WebUIError
     from webui_anon.core.faces import Face
     from webui_anon.core.landmarks import Landmarks, Part, Pose
-    from webui_anon.pipeline.anonymizer import Anonymizer, anonymize, anonymize_image
-    from webui_anon.pipeline.results import Check, FaceResult, FileResult, ImageResult, Progress, RunResult
+    from webui_anon.core.progress import Progress
+    from webui_anon.core.results import Check, FaceResult, FileResult, ImageResult, RunResult
+    from webui_anon.evaluate.bench.run import Benchmark, BenchResult, benchmark
     from webui_anon.review.audit import write_report
     from webui_anon.review.export import export
+    from webui_anon.review.findings import Finding
     from webui_anon.review.forget import forget
     from webui_anon.review.page import write_review
-    from webui_anon.review.verify import Finding, verify
+    from webui_anon.review.verify import verify
     from webui_anon.settings.model import Settings
 
 __all__ = [
@@ -53,8 +55,8 @@ __all__ = [
     "write_review",
 ]
 _HOMES = (
-    *("core.errors", "settings.model", "core.landmarks", "pipeline.results", "pipeline.anonymizer", "bench.run"),
-    *("review.export", "review.verify", "review.audit", "review.page", "review.forget"),
+    *("core.errors", "settings.model", "core.landmarks", "core.progress", "core.results", "batch.anonymizer"),
+    *("evaluate.bench.run", "review.export", "review.verify", "review.audit", "review.page", "review.forget"),
 )
 
 

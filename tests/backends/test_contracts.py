@@ -8,15 +8,15 @@ import pytest
 from tests import assets
 from tests.pictures import changed, collins, hopper, meshed, read
 from webui_anon import Part
-from webui_anon.bench.pal import Pal4Inpaint
+from webui_anon.analysis.models import load_models
 from webui_anon.core.expression import Expression
 from webui_anon.core.geometry import bounds, iou
 from webui_anon.core.landmarks import WflwLandmarks
 from webui_anon.core.recognizer import distance
+from webui_anon.evaluate.bench.pal import Pal4Inpaint
 from webui_anon.landmarks import spiga
 from webui_anon.mask.shapes import mask_of
 from webui_anon.methods.inpaint.pose_map import pose_map
-from webui_anon.pipeline.models import Models
 from webui_anon.recognize.deepface import DeepFaceRecognizer
 from webui_anon.runtime.weights import ModelStore
 
@@ -26,7 +26,7 @@ extra = pytest.mark.backends
 
 def loaded(request, **back_ends):
     is_default = set(back_ends.values()) <= {"default", "mesh"}
-    return Models(ModelStore(assets.MODELS if is_default else request.getfixturevalue("folder")), **back_ends)
+    return load_models(ModelStore(assets.MODELS if is_default else request.getfixturevalue("folder")), **back_ends)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def loaded(request, **back_ends):
 )
 def test_a_detector_gives_scored_boxes_in_the_pictures_own_pixels(request, detector):
     image = np.pad(collins(), ((0, 0), (0, 300), (0, 0)))
-    faces = loaded(request, detector=detector).find(image)
+    faces = loaded(request, detector=detector).detector.find(image)
     boxes = np.array([face.box for face in faces])
     assert all(0 < face.score <= 1 for face in faces)
     assert (boxes[:, :2] < boxes[:, 2:]).all()

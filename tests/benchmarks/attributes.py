@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from tests import assets
+from webui_anon.analysis.models import load_models
 from webui_anon.fitting.donors import read_donors
-from webui_anon.pipeline.models import Models
 from webui_anon.recognize.attributes import shipped_attributes
 from webui_anon.runtime.weights import ModelStore
 
 
 def main(data):
-    people = read_donors(Path(data) / "fairface_eval", Models(ModelStore(assets.MODELS)))
+    people = read_donors(Path(data) / "fairface_eval", load_models(ModelStore(assets.MODELS)))
     for name, groups in {
         "all": None,
         "infants": ["infant"],

@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from tests import assets
+from webui_anon.analysis.analyze import analyze
+from webui_anon.analysis.models import load_models
 from webui_anon.core.geometry import centre, extent, region_around
-from webui_anon.detect.networks import CenterFace, YuNet, strongest
-from webui_anon.detect.passes import sheets_of
+from webui_anon.detect.networks import CenterFace, YuNet, nms
+from webui_anon.detect.tiling import mosaics_of
 from webui_anon.mask.shapes import mask_of
 from webui_anon.media.video import VideoClip
-from webui_anon.pipeline.analyze import analyze
-from webui_anon.pipeline.models import Models
 from webui_anon.runtime import weights
 from webui_anon.runtime.atomic import write_text
 from webui_anon.runtime.threads import ordered_map
@@ -35,9 +35,9 @@ def exhaustive(path, store):
         networks = {"yunet": YuNet(store.read(weights.YUNET)), "centerface": CenterFace(store.read(weights.CENTERFACE))}
 
         def search(frame):
-            sheets = sheets_of(frame.pixels)
+            sheets = mosaics_of(frame.pixels)
             return {
-                name: strongest(np.vstack([s.scan(net, t, 0.4) for s in sheets for t in range(4)]))[:, :5].tolist()
+                name: nms(np.vstack([s.scan(net, t, 0.4) for s in sheets for t in range(4)]))[:, :5].tolist()
                 for name, net in networks.items()
             }
 
@@ -76,7 +76,7 @@ def bare(path, turn, sightings, models):
 
 def main(data, *names):
     store = weights.ModelStore(assets.MODELS)
-    models = Models(store)
+    models = load_models(store)
     folder = Path(data) / "video"
     for path in [folder / name for name in names] or sorted(folder.glob("*.m??")):
         sightings = exhaustive(path, store)

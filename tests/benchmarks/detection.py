@@ -16,10 +16,10 @@ from PIL import Image
 
 from tests import assets
 from tests.pictures import collins
+from webui_anon.analysis.analyze import analyze
+from webui_anon.analysis.models import load_models
 from webui_anon.core.geometry import extent, iou
 from webui_anon.media.memory import ArrayClip
-from webui_anon.pipeline.analyze import analyze
-from webui_anon.pipeline.models import Models
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.runtime.weights import ModelStore
 
@@ -33,31 +33,41 @@ def turned(image, degrees):
     return cv2.warpAffine(image, matrix, tuple(size)), matrix
 
 
+def true_boxes(labels, matrix):
+    given = np.array([label["box"] for label in labels], float).reshape(-1, 4)
+    middles = (given[:, :2] + given[:, 2:] / 2) @ matrix[:, :2].T + matrix[:, 2]
+    sizes = given[:, 2:] @ (matrix[:, :2] ** 2).T  # swaps the sides at a quarter turn, and blends them between
+    return np.hstack([middles - sizes / 2, middles + sizes / 2])
+
+
+def matched(labels, truth, found):
+    """The height of each face that counts, whether it was found, and the sizes of the boxes that match no face."""
+    matches, counted = iou(truth, found) > 0.3, np.array([not label["ignore"] for label in labels], bool)
+    heights = np.array([label["box"][3] for label in labels])
+    return heights[counted], matches.any(1)[counted], extent(found)[~matches.any(0)].max(1, initial=0)
+
+
+def recall(heights, hits, unmatched, pictures):
+    return (
+        f"40+ px {hits[heights >= 40].mean():.2%}, 20-39 px {hits[(heights >= 20) & (heights < 40)].mean():.2%}, "
+        f"unmatched per picture {len(unmatched) / pictures:.2f} ({(unmatched > 60).sum() / pictures:.2f} over 60 px)"
+    )
+
+
 def score(find, path, labels, degrees):
     image, matrix = turned(np.asarray(Image.open(path).convert("RGB")), 90 if degrees == "lying" else float(degrees))
     width = image.shape[1]
     if degrees == "lying":
         image = np.hstack([image, cv2.copyMakeBorder(collins(), 0, len(image) - 256, 0, 0, cv2.BORDER_CONSTANT)])
-    given = np.array([label["box"] for label in labels], float).reshape(-1, 4)
-    middles = (given[:, :2] + given[:, 2:] / 2) @ matrix[:, :2].T + matrix[:, 2]
-    sizes = given[:, 2:] @ (matrix[:, :2] ** 2).T  # swaps the sides at a quarter turn, and blends them between
-    truth = np.hstack([middles - sizes / 2, middles + sizes / 2])
     analysis = find(image)
     found = np.array([face.box for face in analysis.faces if face.box[0] < width]).reshape(-1, 4)
-    matches = iou(truth, found) > 0.3
-    counted = np.array([not label["ignore"] for label in labels], bool)
-    return (
-        given[counted, 3],
-        matches.any(1)[counted],
-        extent(found)[~matches.any(0)].max(1, initial=0),
-        [not analysis.people],
-    )
+    return *matched(labels, true_boxes(labels, matrix), found), [not analysis.people]
 
 
 def main(data, *turns):
     folder = Path(data) / "wider"
     labels = json.loads((folder / "boxes.json").read_text())
-    models = Models(ModelStore(assets.MODELS))
+    models = load_models(ModelStore(assets.MODELS))
 
     def find(image):
         return analyze(ArrayClip(image), models)
@@ -66,13 +76,9 @@ def main(data, *turns):
         start = time.perf_counter()
         results = ordered_map(lambda name, d=degrees: score(find, folder / name, labels[name], d), labels)
         heights, hits, unmatched, held = map(np.concatenate, zip(*results, strict=True))
-        print(
-            f"{degrees}: 40+ px {hits[heights >= 40].mean():.2%}, "
-            f"20-39 px {hits[(heights >= 20) & (heights < 40)].mean():.2%}, "
-            f"unmatched per picture {len(unmatched) / len(labels):.2f} "
-            f"({(unmatched > 60).sum() / len(labels):.2f} over 60 px), "
-            f"held back {held.sum()}, {len(labels) / (time.perf_counter() - start):.1f} pictures/s"
-        )
+        rate = len(labels) / (time.perf_counter() - start)
+        found = recall(heights, hits, unmatched, len(labels))
+        print(f"{degrees}: {found}, held back {held.sum()}, {rate:.1f} pictures/s", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,10 +14,10 @@ import numpy as np
 from tests import assets
 from tests.clips import InMemory
 from tests.pictures import read
+from webui_anon.analysis.analyze import analyze
+from webui_anon.analysis.models import load_models
 from webui_anon.mask.shapes import outline_of
 from webui_anon.media.video import VideoClip
-from webui_anon.pipeline.analyze import analyze
-from webui_anon.pipeline.models import Models
 from webui_anon.runtime.weights import ModelStore
 
 CLIPS = ("speech_edit_list", "phone_rotated_vfr", "hand_occlusion", "crowd_crossing_1080p")
@@ -31,7 +31,7 @@ def pasted(frame, head, x, y):
 
 
 def main(data):
-    models, random, hidden = Models(ModelStore(assets.MODELS)), np.random.default_rng(0), defaultdict(list)
+    models, random, hidden = load_models(ModelStore(assets.MODELS)), np.random.default_rng(0), defaultdict(list)
     portraits = sorted((Path(data) / "lfw").rglob("*.jpg"))
     for name in CLIPS * 2:
         frames = [

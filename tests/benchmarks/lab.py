@@ -20,8 +20,8 @@ import numpy as np
 from tests import assets
 from tests.benchmarks.footage import cached
 from webui_anon import Settings, anonymize
-from webui_anon.bench.collateral import MUCH, changed_outside
 from webui_anon.core.geometry import longer_side, scaled
+from webui_anon.evaluate.bench.collateral import MUCH, changed_outside
 
 MIDDLE, HIDDEN = 0.4, 0.8  # bare: the masks' boxes hold under 80% of the middle 40% of a label, or it is unchanged
 LARGE_PX = 40

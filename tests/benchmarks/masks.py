@@ -13,10 +13,10 @@ import numpy as np
 from PIL import Image
 
 from tests import assets
+from webui_anon.analysis.models import load_models
 from webui_anon.core.geometry import iou
 from webui_anon.core.landmarks import Part
 from webui_anon.mask.shapes import outline_of
-from webui_anon.pipeline.models import Models
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.runtime.weights import ModelStore
 
@@ -33,7 +33,7 @@ NAMED = {
 
 def measure(models, path, labels):
     image = np.asarray(Image.open(path).convert("RGB"))
-    found = models.find(image)
+    found = models.detector.find(image)
     rows = []
     for label in labels:
         points = np.array(label["points"])
@@ -56,7 +56,7 @@ def measure(models, path, labels):
 def main(data):
     folder = Path(data) / "landmarks" / "wflw"
     labels = json.loads((folder / "landmarks.json").read_text())
-    models = Models(ModelStore(assets.MODELS))
+    models = load_models(ModelStore(assets.MODELS))
     results = ordered_map(lambda name: measure(models, folder / name, labels[name]), labels)
     meshed, features, jaw, error = np.array([row for rows in results for row in rows]).T
     print(f"found {len(meshed)} of {sum(map(len, labels.values()))} faces; {meshed.mean():.1%} take a mesh")

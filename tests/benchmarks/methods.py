@@ -14,19 +14,19 @@ from tests import assets
 from tests.benchmarks.facenet import FaceNet
 from tests.pictures import collins, meshed
 from webui_anon import Anonymizer, Benchmark, Settings
+from webui_anon.batch.mean_faces import mean_face_for
+from webui_anon.identity.spec import FaceShape, SurrogateSpec
 from webui_anon.mask.shapes import mask_of
 from webui_anon.methods.cpu import cpu_methods
 from webui_anon.methods.job import FaceJob
-from webui_anon.pipeline.mean_faces import mean_face_for
-from webui_anon.pipeline.roles import Build, Identity
 from webui_anon.report.formats import number, percent
 from webui_anon.settings.model import CpuMethod
 
 
 def paint_ms(settings, models):
     face = meshed(models, collins())[0]
-    look = Identity(1, "adult", "female", 5).look(Build.of([face]))
-    job = FaceJob(collins(), collins(), face, mask_of(face, "hull", collins().shape), look)
+    surrogate = SurrogateSpec(1, "adult", "female", 5).drawn_on(FaceShape.of([face]))
+    job = FaceJob(collins(), collins(), face, mask_of(face, "hull", collins().shape), surrogate)
     method = cpu_methods(settings, mean_face_for([], models, settings))[settings.method]
     return 1000 * min(timeit.repeat(lambda: method(job), number=10, repeat=5)) / 10
 

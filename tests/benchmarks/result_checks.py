@@ -19,14 +19,15 @@ from tests import assets
 from tests.fakes import results
 from tests.pictures import read
 from webui_anon import Settings
+from webui_anon.analysis.models import load_models
 from webui_anon.core.expression import Expression
+from webui_anon.identity.assignment import Assignment
+from webui_anon.identity.spec import FaceShape, SurrogateSpec
 from webui_anon.media.files import open_clip
 from webui_anon.methods.inpaint.payload import load_recipe
-from webui_anon.pipeline.models import Models
-from webui_anon.pipeline.repaint import upload_of
-from webui_anon.pipeline.result_check import ResultCheck
-from webui_anon.pipeline.roles import Build, Identity, Role
-from webui_anon.pipeline.scene import Kit, Scene
+from webui_anon.methods.masked_frame import MaskedFrame, Methods
+from webui_anon.refine.repaint import upload_of
+from webui_anon.refine.result_check import ResultCheck
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.runtime.weights import ModelStore
 
@@ -44,16 +45,18 @@ def pictures(data):
 
 def cases(models, image):
     """For each of up to three faces: the face, its upload, and the results by name."""
-    faces = [models.described(image, face) for face in models.find(image) if (face.confidence or 0) > 0.4][:3]
-    kit, recipe = Kit.of(SETTINGS, None), load_recipe(SETTINGS)
+    faces = [models.fit_landmarks(image, face) for face in models.detector.find(image) if (face.confidence or 0) > 0.4][
+        :3
+    ]
+    methods, recipe = Methods.of(SETTINGS, None), load_recipe(SETTINGS)
     for face in (face for face in faces if face.landmarks):
 
         def upload(seed, mesh=face.landmarks, real=False, face=face):
-            identity = Identity.like([face], models.embed(image, face.landmarks), seed, None)
-            role, shown = Role(identity, identity.look(Build.of([face]))), replace(face, landmarks=mesh)
-            scene = Scene(kit, image, {shown: Scene.of(image, [face], kit).masks[face]})
-            canvas = scene.painted_alone(shown, "surrogate", role)
-            return upload_of(Scene.of(image, [face], kit), canvas, face, role, recipe, real=real)
+            spec = SurrogateSpec.like([face], models.embed(image, face.landmarks), seed, None)
+            assignment, shown = Assignment(spec, spec.drawn_on(FaceShape.of([face]))), replace(face, landmarks=mesh)
+            masked = MaskedFrame(methods, image, {shown: MaskedFrame.of(image, [face], methods).masks[face]})
+            canvas = masked.painted_alone(shown, "surrogate", assignment.surrogate_in)
+            return upload_of(MaskedFrame.of(image, [face], methods), canvas, face, assignment, recipe, real=real)
 
         sent, expression = upload(1), Expression.of(face.landmarks)
         made = {
@@ -72,7 +75,7 @@ def cases(models, image):
 
 
 def main(data):
-    models, rejected = Models(ModelStore(assets.MODELS)), defaultdict(list)
+    models, rejected = load_models(ModelStore(assets.MODELS)), defaultdict(list)
 
     def judged(entry):
         return [

@@ -50,7 +50,7 @@ def table(*columns):
     print(f"\n| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
 
 
-def described(clip):
+def fit_landmarks(clip):
     with av.open(clip) as container:
         stream = container.streams.video[0]
         return f"`{clip.stem}`, {stream.width} x {stream.height}, {sum(1 for _ in container.decode(stream))} frames"
@@ -89,17 +89,17 @@ class Speed:
         """One clip of each family, and the other real recordings that show a face."""
         names = "family_a/toy", "family_b/toy", "family_c/hat", "other/sleep_crib", "other/adults_hug"
         paths = {name: self.data / "lab" / "clips" / f"{name}.mp4" for name in names}
-        self.beside_deface({described(path).replace(path.stem, name): [path] for name, path in paths.items()})
+        self.beside_deface({fit_landmarks(path).replace(path.stem, name): [path] for name, path in paths.items()})
 
     def clips(self):
         paths = sorted((self.data / "video").glob("*.m??"))
         paths = [footage.main_track(path) if path.stem.startswith("phone") else path for path in paths]
-        self.beside_deface({described(path): [path] for path in paths})
+        self.beside_deface({fit_landmarks(path): [path] for path in paths})
 
     def rooms(self):
         kinds = (720, 1, False), (720, 3, True), (1080, 1, False), (1080, 3, True)
         paths = [footage.room(self.data, height, people, handheld=moves) for height, people, moves in kinds]
-        self.beside_deface({described(path): [path] for path in paths})
+        self.beside_deface({fit_landmarks(path): [path] for path in paths})
 
     def methods(self):
         def one_round(files, flags):

@@ -106,7 +106,9 @@ def donors(data, scratch, benchmark):
 
     def embedded(path):
         image = read(path)
-        faces = [models.described(image, face) for face in models.find(image) if face.box[2] - face.box[0] > 100]
+        faces = [
+            models.fit_landmarks(image, face) for face in models.detector.find(image) if face.box[2] - face.box[0] > 100
+        ]
         return [judge(image, face.landmarks) for face in faces if face.landmarks][:1]
 
     fitted = read_donors(data / "fairface_fit", models)

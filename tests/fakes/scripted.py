@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tests.clips import InMemory
+from webui_anon.analysis.analyze import analyze
 from webui_anon.core.faces import NO_BOXES, Face
 from webui_anon.core.geometry import iou
 from webui_anon.detect.search import Found
-from webui_anon.pipeline.analyze import analyze
 
 ALWAYS = range(10_000)
 SIZE = (480, 320)
@@ -42,7 +42,7 @@ class Scripted:
     """Each frame carries its number in its first pixel."""
 
     def __init__(self, things):
-        self.things, self.redetector = things, self
+        self.things, self.detector, self.redetector = things, self, self
 
     def _faces(self, image):
         frame = int(image[0, 0, 0]) * 256 + int(image[0, 0, 1])
@@ -68,7 +68,7 @@ class Scripted:
         face = self._nearest(image, face, taken)
         return face.confidence if face else 0.0
 
-    def described(self, image, face, previous, *, alone=False):
+    def fit_landmarks(self, image, face, previous, *, undetected=False):
         return face
 
 

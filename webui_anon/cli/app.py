@@ -60,8 +60,8 @@ def run(
 
     with session(debug):
         settings = load_settings(flags, assignments or ())
+        from webui_anon.batch.anonymizer import Anonymizer
         from webui_anon.cli.summary import print_summary
-        from webui_anon.pipeline.anonymizer import Anonymizer
 
         with progress_display() as show:
             result = Anonymizer(settings, download_bar=DownloadBar).run(inputs or ["input"], output, show)
@@ -169,9 +169,9 @@ def bench(
     from webui_anon.settings.load import load_settings
 
     with session(debug):
-        from webui_anon.bench.run import Benchmark
+        from webui_anon.batch.anonymizer import Anonymizer
         from webui_anon.cli.bench import run_benchmark
-        from webui_anon.pipeline.anonymizer import Anonymizer
+        from webui_anon.evaluate.bench.run import Benchmark
 
         anonymizer = Anonymizer(load_settings(flags | {"method": "surrogate"}), download_bar=DownloadBar)
         benchmark = Benchmark(original, anonymizer=anonymizer, **_judges(flags["profile"], recognizer, attributes, pal))
@@ -204,7 +204,7 @@ def sweep(
 
     with session(debug):
         from webui_anon.cli.sweep import run_sweep
-        from webui_anon.sweep.points import points_for
+        from webui_anon.evaluate.sweep.points import points_for
 
         points = points_for(flags, assignments or (), vary, grid=grid, base=base)
         code = run_sweep(source, output, points, _judges(flags["profile"], recognizer, attributes, pal))
@@ -227,8 +227,8 @@ def bench_classifiers(
 
     with session(debug):
         settings = load_settings(flags | {"method": method}, assignments or ())
-        from webui_anon.bench.classifiers import Evaluation, Split
         from webui_anon.cli.classifiers import print_errors
+        from webui_anon.evaluate.bench.classifiers import Evaluation, Split
 
         print_errors(
             Evaluation(Split.of(dataset, settings.seed or 0), settings.svdd_c).in_full(settings), as_json=as_json
@@ -241,7 +241,7 @@ def paper_tables(data: Annotated[Path, typer.Argument(help="A folder that holds 
     from webui_anon.cli.console import session
 
     with session():
-        from webui_anon.bench.paper_tables import paper_tables as tables
+        from webui_anon.evaluate.bench.paper_tables import paper_tables as tables
 
         for text in tables(data):
             typer.echo(text)

@@ -5,11 +5,11 @@ from typing import Any
 
 from rich.table import Column, Table
 
-from webui_anon.bench.collateral import MUCH
-from webui_anon.bench.files import distinct_names
-from webui_anon.bench.metrics import METRICS, VIDEO_METRICS
-from webui_anon.bench.run import Benchmark
 from webui_anon.cli.console import out, plain, progress_display
+from webui_anon.evaluate.bench.collateral import MUCH
+from webui_anon.evaluate.bench.files import distinct_names
+from webui_anon.evaluate.bench.metrics import METRICS, VIDEO_METRICS
+from webui_anon.evaluate.bench.run import Benchmark
 from webui_anon.report.formats import figure, frames, number, percent, span
 
 _MOST_LEAKS_SHOWN, _MOST_FRAMES_SHOWN = 5, 3

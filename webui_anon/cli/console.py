@@ -14,7 +14,7 @@ from rich.text import Text
 from webui_anon.core.errors import AnonError, ConfigError
 
 if TYPE_CHECKING:
-    from webui_anon.pipeline.results import Progress
+    from webui_anon.core.progress import Progress
 
 out = Console(soft_wrap=True, highlight=False, markup=False, emoji=False)
 err = Console(stderr=True, soft_wrap=True, highlight=False, markup=False, emoji=False)

@@ -45,10 +45,10 @@ def check_models(settings: Settings, *, fetch: bool) -> bool:
 def check_engines(settings: Settings) -> bool:
     """Load every network and search a blank picture."""
     try:
-        from webui_anon.pipeline.anonymizer import Anonymizer
+        from webui_anon.batch.anonymizer import Anonymizer
         from webui_anon.runtime.onnx import provider
 
-        Anonymizer(settings).models.find(np.zeros((64, 64, 3), np.uint8))
+        Anonymizer(settings).models.detector.find(np.zeros((64, 64, 3), np.uint8))
     except ImportError as error:
         _say(False, f"A library does not load: {error}. Install webui-anon again, in a fresh environment.")
         return False
@@ -104,8 +104,8 @@ def _describe(plan: "Plan") -> None:
 def _self_test(settings: Settings, servers: list["Server"], picture: Path) -> bool:
     import PIL.Image
 
-    from webui_anon.pipeline.anonymizer import Anonymizer
-    from webui_anon.pipeline.self_test import SelfTest, contact_sheet
+    from webui_anon.batch.anonymizer import Anonymizer
+    from webui_anon.refine.self_test import SelfTest, contact_sheet
     from webui_anon.runtime.atomic import atomic_path
 
     models, good = Anonymizer(settings, download_bar=DownloadBar).models, True

@@ -18,7 +18,7 @@ def verify(output: Output, debug: Debug = False, **flags: Any) -> None:
     from webui_anon.settings.load import load_settings
 
     with session(debug):
-        from webui_anon.pipeline.anonymizer import Anonymizer
+        from webui_anon.batch.anonymizer import Anonymizer
         from webui_anon.review import verify as checks
 
         with progress_display() as show:

@@ -20,7 +20,7 @@ def make(
     from webui_anon.cli.console import out, plain, session
 
     with session():
-        from webui_anon.study.make import make_study
+        from webui_anon.evaluate.study.make import make_study
 
         for method, page in make_study(original, anonymized, output, seed).items():
             out.print(plain(f"{method}: {page}"))
@@ -47,7 +47,7 @@ def score(
         return "no responses" if value is None else f"{value:.2%}" if isinstance(value, float) else str(value)
 
     with session():
-        from webui_anon.study.score import ROWS, score_study
+        from webui_anon.evaluate.study.score import ROWS, score_study
 
         methods = score_study(folder, responses or [folder])
         if as_json:

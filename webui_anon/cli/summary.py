@@ -5,7 +5,7 @@ from collections import defaultdict
 from rich.table import Table
 
 from webui_anon.cli.console import out, plain
-from webui_anon.pipeline.results import FaceStatus, FileStatus, RunResult
+from webui_anon.core.results import FaceStatus, FileStatus, RunResult
 from webui_anon.settings.model import PAPER_METHODS, Settings
 
 _MOST_SKIPPED_SHOWN = _MOST_PATCHED_SHOWN = 10

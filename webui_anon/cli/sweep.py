@@ -6,9 +6,9 @@ from typing import Any
 from rich.table import Table
 
 from webui_anon.cli.console import DownloadBar, out, plain, progress_display
+from webui_anon.evaluate.sweep.points import Point
+from webui_anon.evaluate.sweep.run import Sweep
 from webui_anon.report.formats import number, percent
-from webui_anon.sweep.points import Point
-from webui_anon.sweep.run import Sweep
 
 
 def run_sweep(source: Path, folder: Path, points: list[Point], judges: dict[str, Any]) -> int:

@@ -12,17 +12,22 @@ from webui_anon.core.mask import Mask
 
 MAX_PIXELS = 250_000_000
 """Per frame. Above the 200 megapixels of the largest phone cameras."""
+FALLBACK_SUFFIX = ".mkv"
+"""Added to the name of a video whose own container cannot be written."""
 CHANGED = "the file changed while it was being read; run again"
 
 
 @dataclass(frozen=True)
 class Framing:
-    """Frames have square pixels. Records and edits count in those of the output file, which may not be square."""
+    """Converts boxes between frames as they are searched and as they are stored.
+
+    Frames are searched with square pixels. Records and edits use the output file's pixels, which may not be square.
+    """
 
     stretch: tuple[float, float] = (1, 1)
     placements: tuple[tuple[float, float, float, float], ...] = ()
-    """Only if frames are cropped or scaled: for each shape of frame, the scales and the offsets that take a place in
-    the whole stored frame, at the size of the first one, to the output."""
+    """Set only if frames are cropped or scaled. For each frame size in the file: the (x scale, y scale, x offset, y
+    offset) from the uncropped stored frame, at the size of the first one, to the output."""
 
     def shown(self, box: Sequence[float] | Array) -> Array:
         return np.multiply(box, self.stretch * 2)
@@ -53,12 +58,12 @@ class Frame(Protocol):
     def grey(self) -> Array:
         """Upright uint8 brightness, which may be much cheaper than ``pixels``."""
 
-    def set_aside(self) -> None:
-        """Free what can be worked out again."""
+    def free_pixels(self) -> None:
+        """Free the cached RGB pixels. They are computed again if they are needed."""
 
 
 @dataclass(frozen=True)
-class Edit:
+class RenderedFrame:
     """A frame and what replaces it. Only pixels that a mask touches are taken from the canvas."""
 
     frame: Frame
@@ -91,5 +96,5 @@ class Clip(Footage, Protocol):
     def added_suffix(self) -> str:
         """For the output's name, if the file's own format cannot be written."""
 
-    def write(self, path: Path, edits: Iterable[Edit]) -> None:
-        """Write one edit per frame, in order, in the file's own format and with nothing else in it."""
+    def write(self, path: Path, frames: Iterable[RenderedFrame]) -> None:
+        """Write every frame, in order, in the file's own format and without any metadata."""

@@ -31,7 +31,7 @@ class WebUIError(AnonError):
 
 
 def cannot_write(place: object, error: OSError) -> ConfigError:
-    """A full disk names no file."""
+    """``place`` is named if the error has no file name, as for a full disk."""
     return ConfigError(f"Cannot write to {error.filename or place}: {error.strerror}.")
 
 

@@ -22,7 +22,7 @@ def openness(left: Array, right: Array, top: Array, bottom: Array) -> float:
 
 
 def gaze(left: Array, right: Array, top: Array, bottom: Array, pupil: Array) -> Array:
-    """Towards the left edge and the bottom, each in -1..1. A shut eye would leave that range, and is held to it."""
+    """The pupil's offset towards the left edge and towards the bottom of the eye, each clipped to -1..1."""
 
     def along(edge: Array, opposite: Array) -> float:
         middle = (edge + opposite) / 2

@@ -22,13 +22,14 @@ Source = Literal[
 ]  # fmt: skip
 """Where a box comes from."""
 Fate = Literal["face", "doubtful", "dropped", "kept", "ignored"]
-"""``track.decide`` gives the first three: replaced, patched tightly, or left alone and listed for review.
-The last two are edits that leave the pixels alone: a real face that may show, and a thing that is no face."""
+"""What happens to a sighting. ``track.decide`` chooses among ``face`` (replaced), ``doubtful`` (patched) and
+``dropped`` (left alone, and listed for review). An edit sets ``kept`` (a real face that may show) or ``ignored`` (not a
+face)."""
 
 
 @dataclass(frozen=True, eq=False)
 class Face:
-    """One sighting of one face."""
+    """A sighting: one face in one frame."""
 
     box: Array
     score: float
@@ -94,7 +95,8 @@ class Areas(NamedTuple):
 
 
 Effort = Literal["quick", "routine", "full"]
-"""How hard a picture is searched: the fast detector alone; both; or both, at every turn that may hold a face."""
+"""How hard a picture is searched. ``quick`` runs YuNet alone. ``routine`` adds CenterFace at the likeliest rotations,
+and ``full`` at every rotation that may hold a face."""
 AgeGroup = Literal["infant", "child", "teen", "adult", "senior"]
 """Ages 0-2, 3-9, 10-19, 20-49 and 50 or more."""
 Gender = Literal["female", "male"]

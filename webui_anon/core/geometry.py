@@ -84,14 +84,14 @@ def origin(region: Region) -> Array:
     return np.array([region[1].start, region[0].start], np.float32)
 
 
-def rotation(angle_rad: float) -> Array:
+def rotation_matrix(angle_rad: float) -> Array:
     cos, sin = math.cos(angle_rad), math.sin(angle_rad)
     return np.array([[cos, -sin], [sin, cos]])
 
 
 def window(middle: Array, side: float, angle_rad: float, size: tuple[int, int]) -> Array:
-    """The (2, 3) map from a crop of ``size`` (width, height) to a turned window, ``side`` wide, of a frame."""
-    linear = rotation(angle_rad) * (side / size[0])
+    """The (2, 3) map from a crop of ``size`` (width, height) to a rotated window of a frame, ``side`` pixels wide."""
+    linear = rotation_matrix(angle_rad) * (side / size[0])
     return np.column_stack([linear, middle - linear @ (np.array(size) / 2)])
 
 
@@ -109,7 +109,7 @@ def scale_of(matrix: Array) -> float:
 
 
 def similarity(source: Array, target: Array) -> Array:
-    """The least-squares turn, scale and shift from (N, D) points to others, as a (D, D + 1) map."""
+    """The least-squares rotation, scale and shift from (N, D) points to others, as a (D, D + 1) map."""
     evenly = np.full(len(source), 1 / len(source))
     source_mean, target_mean = evenly @ source, evenly @ target
     centred = source - source_mean
@@ -154,7 +154,7 @@ def no_larger_than(image: Array, side_px: int) -> Array:
     return resize(image, (max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)))
 
 
-def thumbnail(image: Image, box: Array, side_px: int) -> Image:
+def face_crop(image: Image, box: Array, side_px: int) -> Image:
     """A square that shows a box and what is around it."""
     return resample(image, window(centre(box), 1.5 * longer_side(box), 0, (side_px, side_px)), (side_px, side_px))
 

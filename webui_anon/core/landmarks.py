@@ -96,7 +96,7 @@ class Landmarks:
 
     @property
     def named(self) -> "Landmarks":
-        """What masks, pose maps and measures go by: the other model's points if there are any, else the mesh."""
+        """The points that masks, pose maps and measures use: SPIGA's if they were fitted, or else the mesh's."""
         return WflwLandmarks(self.points[_OWN_POINTS:]) if len(self.points) > _OWN_POINTS else self
 
     def with_named(self, other: "Landmarks") -> Self:
@@ -130,7 +130,8 @@ class Landmarks:
 
     @cached_property
     def roll_rad(self) -> float:
-        """The turn that stands the face upright. Both axes vote, as a profile shortens the line of the eyes."""
+        """The head's roll. It is read from both axes, since in profile the line between the eyes is too short to
+        trust."""
         across, down, _ = self.axes
         return math.atan2(across[1] - down[0], across[0] + down[1])
 

@@ -53,7 +53,7 @@ class Mask:
         return Mask(self.polygon + offset, self.feather_px, frame_shape)
 
     def cut_from(self, crop: Array, crop_to_frame: Array) -> Array:
-        """A turned or scaled crop of the frame, in the pixels of the region."""
+        """A rotated or scaled crop of the frame, mapped back to the pixels of the region."""
         to_crop = invert(crop_to_frame)
         to_crop[:, 2] = transform(to_crop, origin(self.region))
         return resample(crop, to_crop, self.size)

@@ -34,8 +34,9 @@ def rows_of(source: Source, boxes: Array, scores: Array, rolls_rad: Array) -> Ar
     return np.column_stack([boxes, scores, rolls_rad, np.full(len(boxes), SOURCES.index(source))]).astype(np.float32)
 
 
-def strongest(rows: Array) -> Array:
-    """Keep the best-scoring row of each group that overlaps, best first."""
+def nms(rows: Array) -> Array:
+    """Non-maximum suppression: of rows that overlap, keep the one with the best score. The result is sorted by
+    score."""
     if len(rows) < 2:
         return rows
     boxes = np.column_stack([rows[:, :2], extent(rows)])
@@ -62,16 +63,18 @@ def _batch(image: Image) -> Array:
 
 
 class YuNet:
-    """Fast and sure of itself on faces of about 20 to 300 px."""
+    """The fast detector. It scores faces of about 20 to 300 px well."""
 
     _LEVELS = ((8, 257), (16, 259), (32, 261))
-    """Each stride, and the first of its heads' nodes. Class, box, objectness and points are six apart."""
+    """For each stride, the number of its first output node in the ONNX file. The nodes for class, box, objectness and
+    points follow it, six numbers apart."""
 
     def __init__(self, model: bytes) -> None:
         graph, outputs = Graph.read(model), []
         first = next(iter(graph.nodes))
         filters, bias = graph.weights(first)
-        graph.nodes[first] = replace(graph.nodes[first], inputs=(graph.input, filters[:, ::-1], bias))  # it knows BGR
+        # It was trained on BGR.
+        graph.nodes[first] = replace(graph.nodes[first], inputs=(graph.input, filters[:, ::-1], bias))
         for _, start in self._LEVELS:
             heads = range(start, start + 24, 6)
             mixed = graph.side_by_side(graph.sources(str(start))[0], [str(head) for head in heads])
@@ -89,7 +92,7 @@ class YuNet:
                 middles, sizes = (np.column_stack([x, y]) + cells[:, 1:3]) * stride, np.exp(cells[:, 3:5]) * stride
                 rows = _rows("yunet", middles, sizes, scores, cells[:, 6:].reshape(-1, 5, 2))
                 found.append(rows[scores >= min_score])
-        return strongest(np.vstack(found)) if found else no_rows()
+        return nms(np.vstack(found)) if found else no_rows()
 
 
 class CenterFace:
@@ -107,4 +110,4 @@ class CenterFace:
         sizes = np.exp(cells[:, 2:0:-1]) * 4  # every head lists y before x
         middles = (np.column_stack([x, y]) + cells[:, 4:2:-1] + 0.5) * 4
         five_points = cells[:, 5:].reshape(-1, 5, 2)[:, :, ::-1] * sizes[:, None]
-        return strongest(_rows("centerface", middles, sizes, 1 / (1 + np.exp(-cells[:, 0])), five_points))
+        return nms(_rows("centerface", middles, sizes, 1 / (1 + np.exp(-cells[:, 0])), five_points))

@@ -1,6 +1,7 @@
-"""Every threshold of the search and of redetection. Set with tests/benchmarks/detection.py and lab.py.
+"""Every threshold of the search and of redetection. They were set with tests/benchmarks/detection.py and lab.py.
 
-A score is a network's own, from 0 to 1. A size is the longer side of a box.
+A score is a network's own, from 0 to 1. A size is the longer side of a box. A rotation is a number of quarter turns. A
+second look runs both detectors on an upright crop around a box, and adds their scores.
 """
 
 from dataclasses import dataclass
@@ -11,63 +12,66 @@ class SearchParams:
     """Which boxes the search proposes. Lower scores find more faces, and leave ``track.decide`` more to drop."""
 
     yunet_hint: float = 0.28
-    """The least that is worth a second look."""
+    """The lowest YuNet score that gets a second look."""
     yunet_faint: float = 0.38
-    """Under this, the second look must be ``clear_look``."""
+    """A box with a lower YuNet score needs ``clear_look`` in its second look."""
     yunet_tiny: float = 0.6
-    """What a tiny box needs, as it gets no second look."""
+    """The YuNet score that a box under ``tiny_px`` needs. Such boxes get no second look."""
     yunet_sure: float = 0.8
-    """Proposed with no second look. Knees and fists score this much too."""
+    """A box with this YuNet score is proposed without a second look, though knees and fists reach it too."""
     centerface_hint: float = 0.09
-    """A backlit or tilted face can score this little among its surroundings, and well on its own."""
+    """The lowest CenterFace score that gets a second look. A backlit or tilted face can score this low in the whole
+    picture, and well in a crop."""
     centerface_floor: float = 0.17
-    """From here on, a box under ``large_px`` is proposed with no second look."""
+    """With this CenterFace score, a box under ``large_px`` is proposed without a second look."""
     centerface_tiny: float = 0.25
     centerface_sure: float = 0.4
-    """From here on, a box of any size is."""
+    """With this CenterFace score, a box of any size is proposed without a second look."""
     centerface_own: float = 0.5
-    """At any turn. And a turn with such a face of its own is searched as trustingly as the main one."""
+    """With this CenterFace score, a box is proposed at any rotation, and that rotation's other boxes are judged like
+    those of the picture's main rotation."""
     centerface_clear: float = 0.7
-    """Its roll can be trusted."""
+    """The CenterFace score from which a box's roll can be trusted."""
 
     tiny_px: int = 17
-    """Below this, weak boxes are mostly noise and a second look adds nothing."""
+    """Weak boxes under this size are mostly noise, and a second look does not tell them from faces."""
     small_px: int = 30
-    """Below this a face scores less, and a false patch does little harm, so a second look gains ``small_favour``."""
+    """A face under this size scores lower, and a false patch on it does little harm. So its second look gains
+    ``small_favour``."""
     small_favour: float = 0.15
     large_px: int = 60
-    """Above this a true face scores well somewhere, and a false patch spoils the picture."""
+    """A true face over this size scores well at some rotation, and a false patch of this size spoils the picture."""
 
     looks: tuple[float, float, float, float] = (0.5, 0.75, 0.9, 0.95)
-    """What a second look, the sum of both networks' scores, must give for a box of CenterFace and of YuNet at the
-    picture's main turn, and for one of each at another turn."""
+    """What a second look must give, for: a CenterFace box at the picture's main rotation; a YuNet box there; a
+    CenterFace box at another rotation; a YuNet box there."""
     clear_look: float = 1.2
-    """What it must give for a faint box; and between the full searches of a video, where a hand has many chances to
-    pass for a face."""
+    """What a second look must give for a faint box. In video it also applies between full searches, where a hand has
+    many frames in which to pass for a face."""
     near_miss: float = 0.75
-    """A box that gets this share of what it needed is listed for review."""
+    """A box whose second look gives this share of what it needed is listed for review."""
 
     same_iou: float = 0.3
     """Boxes that overlap this much show one face."""
     agreed_iou: float = 0.5
-    """And at this much, they agree on its size."""
+    """Boxes that overlap this much also agree on the face's size."""
     least_inside: float = 0.1
     """The share of a box that must lie in the picture."""
     rival_votes: float = 0.85
-    """A turn with this share of the leading turn's votes is searched by CenterFace too."""
+    """CenterFace also runs at a rotation that has this share of the leading rotation's votes."""
     own_face_lead: float = 0.15
-    """And so is one where a face scores this much more than at the leading turn."""
+    """CenterFace also runs at a rotation where some face scores this much more than at the leading one."""
     slant_votes: float = 0.25
-    """A neighbouring turn with this share of the votes means that faces may lie half-way between the two."""
+    """A search at 45 degrees is added if a neighbouring rotation has this share of the main one's votes."""
     slant_lead: float = 1.5
-    """It must also have this many times the votes of the turn on the other side."""
+    """For that search, the neighbour also needs this many times the votes of the opposite rotation."""
     upright_rad: float = 0.2
-    """Unless the clear faces lean by less than this."""
+    """That search is skipped if the clear faces have a roll within this angle of the main rotation."""
 
 
 @dataclass(frozen=True)
-class View:
-    """A square crop, turned so that the face in its middle is upright."""
+class CropSpec:
+    """A square crop, rotated so that the face in its middle is upright."""
 
     face_px: int
     side_px: int
@@ -79,38 +83,42 @@ class View:
 class RedetectParams:
     """How the detectors are asked about one place."""
 
-    view: View = View(44, 96)
-    """The size at which both networks are best for their cost."""
-    in_colour: View = View(64, 128)
-    in_grey: View = View(44, 96, mirrored=True, grey=True)
-    """A face scores well in both. Knees, fists and pink clothes pass by their colour, and fail in grey."""
+    spec: CropSpec = CropSpec(44, 96)
+    """The usual crop. At this size both networks are most accurate for their cost."""
+    in_colour: CropSpec = CropSpec(64, 128)
+    in_grey: CropSpec = CropSpec(44, 96, mirrored=True, grey=True)
+    """The two crops of a confidence. A face scores well in both. Knees, fists and pink clothes score well only in
+    colour."""
     colourless: int = 4
     """A crop whose red and blue differ by no more is from a monochrome or infrared camera."""
     skin_tint: tuple[float, float, float] = (1.0, 0.72, 0.6)
-    """It is tinted for the views in colour, or its faint faces would score as low as knees do in grey."""
+    """A colourless crop is tinted with these RGB gains for the score in colour. Its faint faces would otherwise score
+    as low as knees do in grey."""
     yunet_floor: float = 0.15
     centerface_floor: float = 0.04
     same_iou: float = 0.3
-    """What a box must share with the one that was asked about, to count as the same thing."""
+    """The overlap with the box that was asked about, from which a detection is the same thing."""
     moved_iou: float = 0.1
-    """The same for a tracked face, which may have left most of its box since the last frame."""
+    """The overlap that a tracked face needs. It is lower, since the face may have moved since the last frame."""
     taken_iou: float = 0.45
-    """What a box must share with another face's, to be that face."""
+    """A detection that overlaps another face's box this much is that other face."""
     most_growth: float = 1.7
     """A box that is this many times larger or smaller is something else, such as a whole head."""
     yunet_alone: float = 0.85
     """A face with a mesh that YuNet scores this high is followed without the costlier CenterFace."""
     weak: float = 0.4
-    """Under this, a tracked face is also sought at rolls of ``tilt_rad`` to either side."""
+    """A tracked face that scores less is also sought at a roll of ``tilt_rad`` to either side."""
     tilt_rad: float = 0.6
     trusted: float = 0.7
-    """A score of CenterFace's search that stands for the view in colour, and settles which way is up."""
+    """If CenterFace gave a box this score in the search, it replaces the score in colour, and no other roll is
+    tried."""
     small_px: int = 30
     """Under this size a face gains nothing from being enlarged, so the search's score is its confidence."""
     settled: float = 0.3
-    """From this confidence on, the box that the views give is better than the search's."""
+    """From this confidence on, the box found in the crop replaces the search's."""
     aslant: float = 0.55
-    """What a face needs half-way between two turns. It is more, as each further try is a further chance for a knee."""
+    """The confidence that a face needs at a diagonal roll. It is higher, as each further try is a further chance for a
+    knee."""
 
 
 SEARCH, REDETECT = SearchParams(), RedetectParams()

@@ -1,8 +1,8 @@
-"""Ask the detectors about one place: is a face there, where exactly, and how confident can we be?
+"""Run the detectors on a crop around one box: is a face there, where exactly, and with what confidence?
 
-YuNet is quick and finds faces at any turn, but scores knees, fists and fabric as high as profiles. CenterFace tells
-them apart, if it is shown the face upright, once in colour and once in grey. The mean of the two is a face's
-``confidence``, the one measure of evidence that every later decision uses.
+YuNet is fast, but it scores knees, fists and fabric as high as faces in profile. CenterFace tells them apart if it gets
+the face upright, once in colour and once in grey. The mean of those two scores is a face's ``confidence``. Every later
+decision about whether something is a face uses it.
 """
 
 import math
@@ -15,32 +15,33 @@ from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import NO_BOXES, Face
 from webui_anon.core.geometry import centre, extent, iou, longer_side, resample, transform, window
 from webui_anon.detect.networks import ROLL, SCORE, CenterFace, YuNet
-from webui_anon.detect.params import REDETECT, View
-from webui_anon.detect.passes import Network
+from webui_anon.detect.params import REDETECT, CropSpec
+from webui_anon.detect.tiling import Network
 
 
 class _Crop:
     def __init__(
-        self, image: Image, face: Face, view: View, taken: Array, most_growth: float = REDETECT.most_growth
+        self, image: Image, face: Face, spec: CropSpec, taken: Array, most_growth: float = REDETECT.most_growth
     ) -> None:
-        size, scale = (view.side_px, view.side_px), longer_side(face.box) / view.face_px
-        self._to_frame = window(centre(face.box), scale * view.side_px, face.roll_rad, size)
+        size, scale = (spec.side_px, spec.side_px), longer_side(face.box) / spec.face_px
+        self._to_frame = window(centre(face.box), scale * spec.side_px, face.roll_rad, size)
         pixels = resample(image, self._to_frame, size, border=cv2.BORDER_CONSTANT)
-        if view.grey:
+        if spec.grey:
             pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         elif cv2.norm(pixels[..., 0], pixels[..., 2], cv2.NORM_INF) <= REDETECT.colourless:
             pixels = cv2.transform(pixels, np.diag(REDETECT.skin_tint))
-        self._pixels = cv2.flip(pixels, 1) if view.mirrored else pixels
-        self._middle = (view.side_px + view.face_px * np.array([[-1, -1, 1, 1]])) / 2
-        self._face, self._view, self._taken, self._most_growth = face, view, taken, most_growth
+        self._pixels = cv2.flip(pixels, 1) if spec.mirrored else pixels
+        self._middle = (spec.side_px + spec.face_px * np.array([[-1, -1, 1, 1]])) / 2
+        self._face, self._spec, self._taken, self._most_growth = face, spec, taken, most_growth
 
     def best(self, network: Network, floor: float, least_iou: float, around: Array | None = None) -> Array:
-        """No row or one: what the network sees around another row, or else in the middle."""
+        """The network's best row that overlaps ``around`` or, without that, the middle of the crop. Empty if there is
+        none."""
         rows = network(self._pixels, floor)
         if not len(rows):
             return rows
         overlap = iou(rows, self._middle if around is None else around)[:, 0]
-        growth = np.abs(np.log(extent(rows).max(1) / self._view.face_px))
+        growth = np.abs(np.log(extent(rows).max(1) / self._spec.face_px))
         fits = (overlap > least_iou) & (growth < math.log(self._most_growth))
         if len(self._taken):
             fits &= iou(np.array([self._box_of(row) for row in rows]), self._taken).max(1) < REDETECT.taken_iou
@@ -50,7 +51,7 @@ class _Crop:
     def _box_of(self, row: Array) -> Array:
         """In the frame: the box of the face's turned ellipse."""
         x, y = centre(row)
-        middle = transform(self._to_frame, np.array([self._view.side_px - x if self._view.mirrored else x, y]))
+        middle = transform(self._to_frame, np.array([self._spec.side_px - x if self._spec.mirrored else x, y]))
         half = np.sqrt(self._to_frame[:, :2] ** 2 @ extent(row) ** 2) / 2
         return np.concatenate([middle - half, middle + half]).astype(np.float32)
 
@@ -64,7 +65,8 @@ def _score(rows: Array) -> float:
 
 
 class Redetector:
-    """``taken`` holds the boxes of other faces. Where heads touch, a clearer neighbour would answer in its place."""
+    """``taken`` holds the boxes of other faces, which are ignored. Where heads touch, a clearer neighbour would
+    otherwise be found in place of the face that was asked about."""
 
     def __init__(self, yunet: YuNet, centerface: CenterFace) -> None:
         self._yunet, self._centerface = yunet, centerface
@@ -74,28 +76,28 @@ class Redetector:
 
     def second_look(self, image: Image, face: Face, taken: Array) -> float:
         """The sum of both networks' scores for a box as it is. A faint box often holds only part of its face."""
-        crop = _Crop(image, face, REDETECT.view, taken, most_growth=math.inf)
+        crop = _Crop(image, face, REDETECT.spec, taken, most_growth=math.inf)
         quick = crop.best(self._yunet, REDETECT.yunet_floor, REDETECT.same_iou)
         return _score(quick) + _score(self._by_centerface(crop))
 
-    def _in_view(self, image: Image, face: Face, view: View, taken: Array) -> float:
-        return _score(self._by_centerface(_Crop(image, face, view, taken)))
+    def _score_in(self, image: Image, face: Face, spec: CropSpec, taken: Array) -> float:
+        return _score(self._by_centerface(_Crop(image, face, spec, taken)))
 
     def confidence(self, image: Image, face: Face, taken: Array = NO_BOXES) -> float:
-        return sum(self._in_view(image, face, view, taken) for view in (REDETECT.in_colour, REDETECT.in_grey)) / 2
+        return sum(self._score_in(image, face, spec, taken) for spec in (REDETECT.in_colour, REDETECT.in_grey)) / 2
 
     def assessed(self, image: Image, face: Face, taken: Array = NO_BOXES) -> Face:
-        """A detection with its confidence and, if it is a face, at the box and roll that suit it best.
+        """A detection with its confidence and, if it is a face, with a corrected box and roll.
 
-        A head in profile passes for a larger face at another turn, so all four are tried. CenterFace hardly sees a
-        face that leans by 45 degrees, so if none will do, the four between them are tried too.
+        A head in profile can be detected at a wrong rotation, so all four are tried. CenterFace hardly sees a face at
+        45 degrees, so if none of the four gives a face, the four between them are tried too.
         """
         searched = face.confidence or 0
         if searched and (longer_side(face.box) < REDETECT.small_px or face.source == "yolo"):
             return face
         if (
             searched >= REDETECT.trusted
-            and (grey := self._in_view(image, face, REDETECT.in_grey, taken)) >= REDETECT.weak
+            and (grey := self._score_in(image, face, REDETECT.in_grey, taken)) >= REDETECT.weak
         ):
             return replace(face, confidence=(searched + grey) / 2)
         best = self._at_best_roll(image, face, taken, 0, 0)
@@ -106,8 +108,8 @@ class Redetector:
 
     def _at_best_roll(self, image: Image, face: Face, taken: Array, offset_rad: float, floor: float) -> Face:
         """Of four rolls a quarter turn apart. One that scores no more than ``floor`` is not worth measuring."""
-        turned = (replace(face, roll_rad=face.roll_rad + offset_rad + turn * math.pi / 2) for turn in range(4))
-        crops = (_Crop(image, each, REDETECT.view, taken) for each in turned)
+        turned = (replace(face, roll_rad=face.roll_rad + offset_rad + rotation * math.pi / 2) for rotation in range(4))
+        crops = (_Crop(image, each, REDETECT.spec, taken) for each in turned)
         crop, rows = max(((crop, self._by_centerface(crop)) for crop in crops), key=lambda pair: _score(pair[1]))
         if _score(rows) <= floor:
             return replace(face, confidence=0.0)
@@ -117,7 +119,7 @@ class Redetector:
 
     def redetected(self, image: Image, expected: Face, taken: Array = NO_BOXES) -> Face | None:
         """The face at about the place where a track expects it. CenterFace counts twice in its box and score."""
-        crop = _Crop(image, expected, REDETECT.view, taken)
+        crop = _Crop(image, expected, REDETECT.spec, taken)
         if expected.landmarks:
             quick = crop.best(self._yunet, REDETECT.yunet_alone, REDETECT.same_iou)
             if len(quick):
@@ -125,7 +127,7 @@ class Redetector:
         thorough = self._by_centerface(crop, REDETECT.moved_iou)
         if _score(thorough) < REDETECT.weak:
             for tilt in (-REDETECT.tilt_rad, REDETECT.tilt_rad):
-                tilted = _Crop(image, replace(expected, roll_rad=expected.roll_rad + tilt), REDETECT.view, taken)
+                tilted = _Crop(image, replace(expected, roll_rad=expected.roll_rad + tilt), REDETECT.spec, taken)
                 rows = self._by_centerface(tilted, REDETECT.moved_iou)
                 if _score(rows) >= max(REDETECT.weak, _score(thorough)):
                     crop, thorough = tilted, rows

@@ -11,8 +11,8 @@ import numpy as np
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.errors import ModelError
 from webui_anon.core.faces import Face
-from webui_anon.detect.networks import SCORE, face_of, rows_of, strongest
-from webui_anon.detect.passes import Sheet, View
+from webui_anon.detect.networks import SCORE, face_of, nms, rows_of
+from webui_anon.detect.tiling import Mosaic, Tile
 from webui_anon.runtime.extras import require, supplied, torch_for
 
 WEIGHTS = "yolov8n-face.pt"
@@ -53,7 +53,7 @@ class YoloFace:
         return rows_of("yolo", boxes, scores, np.zeros(len(scores)))
 
     def __call__(self, image: Image) -> list[Face]:
-        sheet = Sheet([View(image, np.ones(2), (0, 0), (1, np.inf))])
-        rows = strongest(np.vstack([sheet.scan(self._upright, turn, CONFIDENCE) for turn in range(4)]))
+        mosaic = Mosaic([Tile(image, np.ones(2), (0, 0), (1, np.inf))])
+        rows = nms(np.vstack([mosaic.scan(self._upright, rotation, CONFIDENCE) for rotation in range(4)]))
         # Whoever chose this detector wants its faces hidden, whether or not CenterFace sees them.
         return [replace(face, confidence=face.score) for face in map(face_of, rows[np.argsort(-rows[:, SCORE])])]

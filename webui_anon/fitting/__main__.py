@@ -7,14 +7,14 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from webui_anon.analysis.models import load_models
 from webui_anon.fitting.attributes import fit_attributes
 from webui_anon.fitting.donors import read_donors
+from webui_anon.fitting.impostors import fit_impostors
 from webui_anon.fitting.mean_faces import fit_mean_faces
 from webui_anon.fitting.ranges import fit_ranges
 from webui_anon.fitting.shape import fit_shapes, fit_template
-from webui_anon.fitting.strangers import fit_strangers
 from webui_anon.fitting.texture import fit_textures
-from webui_anon.pipeline.models import Models
 from webui_anon.runtime.shipped import DATA_FOLDER
 from webui_anon.runtime.weights import ModelStore
 
@@ -25,14 +25,14 @@ def fit(
     output: Annotated[Path, typer.Option("--output", "-o")] = DATA_FOLDER,
 ) -> None:
     """Fit the shipped statistics. Nothing in the fit is random."""
-    donors = read_donors(folder, Models(ModelStore(models)))
+    donors = read_donors(folder, load_models(ModelStore(models)))
     print(f"{len(donors)} pictures take a mesh")
     template, attributes = fit_template(donors), fit_attributes(donors)
     fits = {
         "template": asdict(template),
         "appearance": fit_shapes(donors, template) | fit_textures(donors, template),
         "attributes": asdict(attributes),
-        "strangers": asdict(fit_strangers(donors, attributes)),
+        "strangers": asdict(fit_impostors(donors, attributes)),
         **fit_ranges(donors, ModelStore(models)),
     }
     output.mkdir(parents=True, exist_ok=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
+from webui_anon.analysis.models import Models
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.faces import AgeGroup, Face, Gender
 from webui_anon.core.landmarks import Landmarks
-from webui_anon.pipeline.models import Models
 from webui_anon.runtime.threads import ordered_map
 
 _AGE_GROUPS: dict[str, AgeGroup] = {

@@ -35,7 +35,7 @@ def _ranges(graph: Graph, start: str, pictures: Iterable[Image]) -> dict[str, Ar
     return ranges
 
 
-def _scenes(donors: list[Donor]) -> Iterator[Image]:
+def _collages(donors: list[Donor]) -> Iterator[Image]:
     """Faces of many sizes and contrasts, on a background of other pictures' details."""
     random = np.random.default_rng(0)
     for _ in range(_SCENES):
@@ -56,6 +56,6 @@ def _scenes(donors: list[Donor]) -> Iterator[Image]:
 def fit_ranges(donors: list[Donor], store: weights.ModelStore) -> dict[str, dict[str, Array]]:
     chips = (dlib_chip(donor.image, donor.landmarks) for donor in donors[:: len(donors) // _CHIPS + 1])
     return {
-        "centerface_ranges": _ranges(Graph.read(store.read(weights.CENTERFACE)), _CENTERFACE_FROM, _scenes(donors)),
+        "centerface_ranges": _ranges(Graph.read(store.read(weights.CENTERFACE)), _CENTERFACE_FROM, _collages(donors)),
         "dlib_ranges": _ranges(graph_of(store.read(weights.DLIB_RESNET)), _DLIB_FROM, chips),
     }

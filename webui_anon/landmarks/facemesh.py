@@ -14,7 +14,7 @@ from webui_anon.core.geometry import (
     iou,
     longer_side,
     resample,
-    rotation,
+    rotation_matrix,
     transform,
     window,
 )
@@ -83,14 +83,14 @@ class FaceMesh:
         if best and (best.presence <= _PRESENT or not _agrees(best, face)):
             best = None
         # A detector can be right about the box and wrong about which way is up. Small faces are not worth
-        # the other turns: a mesh found only there is more often false than true.
-        for turn in (0, 2, 1, 3) if size >= 2 * _SMALLEST_FACE_PX else (0,):
+        # The other rotations: a mesh found only there is more often false than true.
+        for rotation in (0, 2, 1, 3) if size >= 2 * _SMALLEST_FACE_PX else (0,):
             if best and best.presence >= (_CERTAIN / 2 if previous else _CERTAIN):
                 break
-            fit = self._pass(image, centre(face.box), 1.4 * size, face.roll_rad + turn * math.pi / 2)
+            fit = self._pass(image, centre(face.box), 1.4 * size, face.roll_rad + rotation * math.pi / 2)
             if fit.presence > -_CERTAIN:
                 fit = self._followed(image, fit.mesh)
-            needed = max(best.presence if best else _PRESENT, _CERTAIN / 2 if turn else _PRESENT)
+            needed = max(best.presence if best else _PRESENT, _CERTAIN / 2 if rotation else _PRESENT)
             if fit.presence > needed and _agrees(fit, face):
                 best = fit
         return best and best.mesh
@@ -117,9 +117,9 @@ class FaceMesh:
 
     def _refit(self, image: Image, mesh: Landmarks) -> _Fit:
         """Another pass, framed as the network was trained: on the mesh itself."""
-        turn = rotation(mesh.roll_rad)
-        upright = bounds(mesh.skin[:, :2] @ turn)
-        return self._pass(image, turn @ centre(upright), 1.5 * float(extent(upright).max()), mesh.roll_rad)
+        rotation = rotation_matrix(mesh.roll_rad)
+        upright = bounds(mesh.skin[:, :2] @ rotation)
+        return self._pass(image, rotation @ centre(upright), 1.5 * float(extent(upright).max()), mesh.roll_rad)
 
     def eyes(self, image: Image, mesh: Landmarks) -> Array:
         """The skin points with truer lids, and then the irises."""

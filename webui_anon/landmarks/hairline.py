@@ -36,11 +36,11 @@ def hairline(image: Image, mesh: Landmarks) -> Array:
     ways = arch * mesh.size * (0.4 * inward - down)
     heights = np.linspace(-0.06, _HIGHEST, 20)
     along = sample(crown[:, None] + heights[:, None] * ways[:, None])
-    # Each way is compared with the middle of the face, and with its own start if that is skin in other light.
+    # Each path upwards is compared with the middle of the face, and with its own start if that is skin in other light.
     skin = np.median(sample(mesh[Part.BARE_SKIN][None]), axis=1)
     start = along[:, :1]
     like = np.maximum(skin_likeness(along, skin), skin_likeness(along, start) * skin_likeness(start, skin) ** 0.3)
-    # A wall can be as pale as skin, so a long run of hair ends the way for good. Soft steps keep video steady.
+    # A wall can be as pale as skin, so a long run of hair ends the path. Soft thresholds keep video steady.
     unlike = cv2.blur(1 - like, (5, 1), anchor=(4, 0), borderType=cv2.BORDER_REPLICATE)
     like *= np.minimum.accumulate(np.clip(5 * (1 - unlike), 0, 1), axis=1)
     below_skin = np.maximum.accumulate(np.clip(2 * like, 0, 1)[:, ::-1], axis=1)

@@ -13,7 +13,7 @@ import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.errors import ModelError
-from webui_anon.core.geometry import bounds, centre, extent, resample, rotation, window
+from webui_anon.core.geometry import bounds, centre, extent, resample, rotation_matrix, window
 from webui_anon.core.landmarks import Landmarks, WflwLandmarks
 from webui_anon.runtime.extras import require, supplied, torch_for
 
@@ -79,10 +79,10 @@ class Spiga:
 
     def __call__(self, image: Image, mesh: Landmarks) -> WflwLandmarks:
         """The mesh says where the face is and which way is up, since SPIGA knows only upright faces."""
-        turn, size = rotation(mesh.roll_rad), (_CROP_PX, _CROP_PX)
-        upright = bounds(mesh.skin[:, :2] @ turn)
+        rotation, size = rotation_matrix(mesh.roll_rad), (_CROP_PX, _CROP_PX)
+        upright = bounds(mesh.skin[:, :2] @ rotation)
         side = _CROP_FACES * float(extent(upright).max())
-        view = window(turn @ centre(upright), side, mesh.roll_rad, size)
+        view = window(rotation @ centre(upright), side, mesh.roll_rad, size)
         box = extent(upright) * _CROP_PX / side
         bgr = np.ascontiguousarray(resample(image, view, size)[..., ::-1])
         with self._one_call, self._torch.inference_mode():

@@ -6,7 +6,17 @@ import numpy as np
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.faces import Face
-from webui_anon.core.geometry import bounds, centre, circle, corners, extent, grown, hull_of, longer_side, rotation
+from webui_anon.core.geometry import (
+    bounds,
+    centre,
+    circle,
+    corners,
+    extent,
+    grown,
+    hull_of,
+    longer_side,
+    rotation_matrix,
+)
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.core.mask import Mask
 
@@ -17,13 +27,14 @@ _MARGIN = 0.03
 _FEATHER = 0.05
 _ROUNDING = 0.1
 _CHEEK = 0.16  # the mesh stops in front of the ears
-_PROFILE = 0.09  # and it reads a profile as less turned than it is, which shortens the nose
+_PROFILE = 0.09  # the mesh reads a profile as less turned than it is, which shortens the nose
 
 _CIRCLE = circle(32)
 
 
 def _grown_hull(landmarks: Landmarks, box: Array) -> Array:
-    """Steps along the head's own depth axis show only when it is turned, which is when the mesh falls short."""
+    """The mesh's hull, with margins. Those along the head's depth axis show only on a turned head, where the mesh falls
+    short."""
     across, _, inward = landmarks.axes
     size, outline = landmarks.size, landmarks[Part.OUTLINE]
     aside = ((outline - outline.mean(0)) @ across)[:, None]
@@ -40,7 +51,7 @@ def _grown_hull(landmarks: Landmarks, box: Array) -> Array:
 
 
 def _patch(box: Array) -> Array:
-    """The box, a twentieth wider on each side and rounded so that it just holds its corners."""
+    """The box, widened by a twentieth on each side, with rounded corners that still hold the box's own."""
     radius = _ROUNDING * float(extent(box).min())
     return grown(corners(box + radius / 2 * np.array([1, 1, -1, -1])), radius + 0.7)
 
@@ -61,10 +72,10 @@ def mask_of(face: Face, shape: MaskShape, frame_shape: tuple[int, ...]) -> Mask:
     if shape == "box":
         polygon = corners(bounds(np.vstack([polygon, corners(face.box)])))
     elif shape == "ellipse":
-        turn = rotation(face.landmarks.roll_rad if face.landmarks else 0)
-        upright = bounds(polygon @ turn)
+        rotation = rotation_matrix(face.landmarks.roll_rad if face.landmarks else 0)
+        upright = bounds(polygon @ rotation)
         radii = extent(upright) / 2
-        reach = np.linalg.norm((polygon @ turn - centre(upright)) / radii, axis=1).max()
-        polygon = (centre(upright) + _CIRCLE * radii * reach * 1.01) @ turn.T
+        reach = np.linalg.norm((polygon @ rotation - centre(upright)) / radii, axis=1).max()
+        polygon = (centre(upright) + _CIRCLE * radii * reach * 1.01) @ rotation.T
     size = face.landmarks.size if face.landmarks else longer_side(face.box)
     return Mask(polygon.astype(np.float32), max(_FEATHER * size, 2), frame_shape)

@@ -1,4 +1,4 @@
-"""What FFmpeg and Pillow read but do not tell: crops, lengths and colour codes, from a file's own structure.
+"""Read crops, lengths and colour codes from a file's own structure, since FFmpeg and Pillow do not report them.
 
 MP4, MOV, HEIF and AVIF are trees of *boxes*; Matroska and WebM are trees of *elements*.
 """
@@ -48,7 +48,7 @@ def boxes(file: BinaryIO, parent: Node) -> Iterator[Node]:
 
 
 def elements(file: BinaryIO, parent: Node) -> Iterator[Node]:
-    """Up to the first frames. A number's first byte gives its width, by its leading zeros."""
+    """A Matroska file's elements, up to its first frames. The leading zeros of a number's first byte give its width."""
     at = parent.start
     while (at < parent.end or parent.end < 0) and file.seek(at) == at and len(head := file.read(12)) > 4:
         kind = head[: min(9 - head[0].bit_length(), 4)]

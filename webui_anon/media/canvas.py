@@ -12,28 +12,28 @@ from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Framing
 from webui_anon.core.geometry import resize
 from webui_anon.media.boxes import Crop
-from webui_anon.media.turn import Turn
+from webui_anon.media.orientation import Orientation
 
 _EVEN = 4  # sides and margins that H.264 can halve, also field by field
 
 
 class Shape(NamedTuple):
-    """Of a frame as it is stored."""
+    """The size and orientation of a frame as it is stored."""
 
     width: int
     height: int
-    turn: Turn
+    orientation: Orientation
 
 
 def stretch_for(aspect: Fraction) -> tuple[Fraction, Fraction]:
-    """What makes pixels square without losing any."""
+    """The x and y factors that make pixels square, by enlarging only."""
     return max(aspect, Fraction(1)), max(1 / aspect, Fraction(1))
 
 
 @dataclass(frozen=True)
 class Canvas:
     aspects: Mapping[Shape, Fraction]
-    """Of the stored pixels, for each shape of frame in the file."""
+    """The pixel aspect for each shape of frame in the file."""
     crop: Crop
     square: bool
     """Whether the output must have square pixels."""
@@ -46,11 +46,11 @@ class Canvas:
         """The size that shows, and the aspect of its pixels."""
         (left, top, right, bottom), aspect = self._crop_of(shape), self.aspects.get(shape, Fraction(1))
         width, height = shape.width - left - right, shape.height - top - bottom
-        return (height, width, 1 / aspect) if shape.turn.swap else (width, height, aspect)
+        return (height, width, 1 / aspect) if shape.orientation.swap else (width, height, aspect)
 
     @cached_property
     def aspect(self) -> Fraction:
-        """Of the canvas's pixels: as in the largest frames."""
+        """The canvas's pixel aspect, which is that of the largest frames."""
         largest = max(self.aspects, key=lambda shape: shape.width * shape.height)
         return Fraction(1) if self.square else self._upright(largest)[2]
 
@@ -73,14 +73,16 @@ class Canvas:
         size = np.where(whole - size < _EVEN, whole, size)
         return (whole - size) // 2 // _EVEN * _EVEN, size
 
-    def fitted(self, planes: list[Array], turn: Turn, chroma_step: int, black: tuple[int, ...]) -> list[Array]:
-        shape = Shape(planes[0].shape[1], planes[0].shape[0], turn)
+    def fitted(
+        self, planes: list[Array], orientation: Orientation, chroma_step: int, black: tuple[int, ...]
+    ) -> list[Array]:
+        shape = Shape(planes[0].shape[1], planes[0].shape[0], orientation)
         (left, top, right, bottom), (start, size) = self._crop_of(shape), self._place(shape)
         fitted = []
         for plane, step, level in zip(planes, (1, chroma_step, chroma_step), black, strict=False):
             rows, columns = -(-(shape.height - top - bottom) // step), -(-(shape.width - left - right) // step)
             (x, y), (width, height) = (start // step).tolist(), (size // step).tolist()
-            own = resize(turn(plane[top // step :, left // step :][:rows, :columns]), (width, height))
+            own = resize(orientation(plane[top // step :, left // step :][:rows, :columns]), (width, height))
             margins = (y, self.size[1] // step - y - height), (x, self.size[0] // step - x - width)
             fitted.append(np.pad(own, margins, constant_values=level) if any(map(any, margins)) else own)
         return fitted
@@ -93,7 +95,7 @@ class Canvas:
     @cached_property
     def framing(self) -> Framing:
         first = next(iter(self.aspects))
-        whole = np.array((first.height, first.width) if first.turn.swap else (first.width, first.height))
+        whole = np.array((first.height, first.width) if first.orientation.swap else (first.width, first.height))
         as_stored = len(self.aspects) == 1 and self.size == tuple(whole) and not any(self._crop_of(first))
         placements = () if as_stored else tuple(self._placement(shape, whole) for shape in self.aspects)
         return Framing((self.shown_size[0] / self.size[0], self.shown_size[1] / self.size[1]), placements)
@@ -101,7 +103,7 @@ class Canvas:
     def _placement(self, shape: Shape, whole: Array) -> tuple[float, float, float, float]:
         """See ``Framing.placements``."""
         (left, top, right, bottom), (start, size) = self._crop_of(shape), self._place(shape)
-        edges = shape.turn(np.array([[0, top, 0], [left, 0, right], [0, bottom, 0]], np.int32))
+        edges = shape.orientation(np.array([[0, top, 0], [left, 0, right], [0, bottom, 0]], np.int32))
         shows = np.array(self._upright(shape)[:2])
         hidden, scale = np.array([edges[1, 0], edges[0, 1]]), size / shows
         stored = shows + hidden + [edges[1, 2], edges[2, 1]]

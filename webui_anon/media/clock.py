@@ -9,7 +9,7 @@ from typing import Any
 import av
 
 _MOST_REORDERED = 32  # frames: how far before its predecessor a B-frame may be shown
-_LONGEST_PAUSE_S = 10  # in a format whose clock may jump, as FFmpeg has it
+_LONGEST_PAUSE_S = 10  # a longer jump is a new start, in formats that allow one; FFmpeg uses the same limit
 _DAY_S = 24 * 3600
 
 

@@ -22,12 +22,12 @@ class Demuxed:
     """What reading every packet showed."""
 
     times: list[int]
-    """Of each video packet that has one."""
+    """The timestamp of each video packet that has one."""
     count: int
     corrupt: int
     ends_corrupt: bool
     end_s: float
-    """Of all streams."""
+    """Where the last of all streams ends."""
     last_slot: int
     """An AVI's frames, with those that repeat the one before."""
 
@@ -84,7 +84,7 @@ def structural_damage(path: Path, container: InputContainer, stream: av.VideoStr
 
 
 def _gaps(times: list[int]) -> int:
-    """The frames that are absent from an even beat."""
+    """How many frames are missing from a video with a constant frame rate."""
     steps = np.diff(np.unique(times))
     beats = np.round(steps / np.median(steps)).astype(int) if len(steps) else np.ones(1, int)
     return int((beats - 1).clip(0).sum()) if np.mean(beats == 1) > 0.8 else 0

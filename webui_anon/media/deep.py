@@ -12,16 +12,16 @@ from PIL import ExifTags
 
 from webui_anon.core.arrays import Array
 from webui_anon.core.errors import MediaError
-from webui_anon.media.turn import Turn
+from webui_anon.media.orientation import Orientation
 
-_TURN_UPRIGHT = {  # by EXIF orientation
-    2: Turn(False, 1, -1),
-    3: Turn(False, -1, -1),
-    4: Turn(False, -1, 1),
-    5: Turn(True, 1, 1),
-    6: Turn(True, 1, -1),
-    7: Turn(True, -1, -1),
-    8: Turn(True, -1, 1),
+_UPRIGHT = {  # by EXIF orientation
+    2: Orientation(False, 1, -1),
+    3: Orientation(False, -1, -1),
+    4: Orientation(False, -1, 1),
+    5: Orientation(True, 1, 1),
+    6: Orientation(True, 1, -1),
+    7: Orientation(True, -1, -1),
+    8: Orientation(True, -1, 1),
 }
 
 
@@ -35,7 +35,7 @@ def deep_samples(picture: PIL.Image.Image, path: Path, position: int) -> Array:
         raise OSError("its 16-bit samples are damaged")
     samples = _swap_red_and_blue(pages[0])
     orientation = picture.getexif().get(ExifTags.Base.Orientation) if picture.format == "PNG" else 1
-    return _TURN_UPRIGHT.get(orientation or 1, Turn())(samples)
+    return _UPRIGHT.get(orientation or 1, Orientation())(samples)
 
 
 def deep_encoded(pages: list[Array], kind: str, options: dict[str, Any]) -> bytes:

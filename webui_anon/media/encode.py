@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 import av
 from av.container import OutputContainer
 
-from webui_anon.core.clip import Edit
+from webui_anon.core.clip import RenderedFrame
 from webui_anon.core.errors import MediaError
 from webui_anon.media.layout import Layout
 from webui_anon.media.samples import plane_arrays
@@ -21,7 +21,7 @@ Sound = Callable[[OutputContainer], Iterator["av.Packet[Any]"]]
 
 
 def _muxer_options(layout: Layout) -> dict[str, str]:
-    """Those that leave timestamps alone."""
+    """The options with which a muxer leaves timestamps as they are."""
     scale = str(layout.time_base.denominator)
     options = {
         ("mov", "mp4"): {"video_track_timescale": scale, "movie_timescale": scale, "movflags": "+faststart"},
@@ -33,7 +33,8 @@ def _muxer_options(layout: Layout) -> dict[str, str]:
 
 
 def encoder_for(layout: Layout, crf: int) -> tuple[str, dict[str, str]]:
-    """No B-frames: with them, some containers shift or trim frames of uneven length."""
+    """The encoder and its options. None uses B-frames, with which some containers shift or trim frames of uneven
+    length."""
     muxer, sampling, (display, levels) = layout.muxer, layout.sampling, layout.hdr10
     fields = {"flags": "+ildct+ilme"} if layout.field_order else {}
     step = str(max(crf // 8, 1))
@@ -83,16 +84,16 @@ def _add_video(output: OutputContainer, layout: Layout, crf: int) -> av.VideoStr
     return stream
 
 
-def _built(edits: Iterable[Edit], layout: Layout) -> Iterator[av.VideoFrame]:
+def _built(frames: Iterable[RenderedFrame], layout: Layout) -> Iterator[av.VideoFrame]:
     marker = None
-    for edit in edits:
-        assert isinstance(edit.frame, YuvFrame)
+    for rendered in frames:
+        assert isinstance(rendered.frame, YuvFrame)
         frame = av.VideoFrame(*layout.size, layout.sampling.pixel_format)
         planes = plane_arrays(frame)
-        for plane, source in zip(planes, edit.frame.planes, strict=True):
+        for plane, source in zip(planes, rendered.frame.planes, strict=True):
             plane[:] = source
-        edit.frame.apply(edit, planes)
-        frame.pts, frame.duration, frame.time_base = edit.frame.pts, edit.frame.duration, layout.time_base
+        rendered.frame.apply(rendered, planes)
+        frame.pts, frame.duration, frame.time_base = rendered.frame.pts, rendered.frame.duration, layout.time_base
         if layout.field_order:  # only a filter can mark a frame's field order
             if marker is None:
                 marker = av.filter.Graph()
@@ -103,7 +104,9 @@ def _built(edits: Iterable[Edit], layout: Layout) -> Iterator[av.VideoFrame]:
         yield frame
 
 
-def write_video(target: str | BinaryIO, edits: Iterable[Edit], layout: Layout, crf: int, audio: Sound | None) -> None:
+def write_video(
+    target: str | BinaryIO, frames: Iterable[RenderedFrame], layout: Layout, crf: int, audio: Sound | None
+) -> None:
     times: dict[int | None, tuple[int | None, int]] = {}
     try:
         with av.open(target, "w", layout.muxer, container_options=_muxer_options(layout)) as output:
@@ -123,7 +126,7 @@ def write_video(target: str | BinaryIO, edits: Iterable[Edit], layout: Layout, c
                         sound = next(sounds, None)
                     output.mux(packet)
 
-            for index, frame in enumerate(_built(edits, layout)):
+            for index, frame in enumerate(_built(frames, layout)):
                 times[index if counts else frame.pts] = frame.pts, frame.duration
                 if counts:
                     frame.pts, frame.time_base = index, 1 / layout.rate

@@ -12,7 +12,7 @@ import pillow_heif
 from PIL import ExifTags, ImageOps, JpegImagePlugin
 
 from webui_anon.core.arrays import Array
-from webui_anon.core.clip import AS_STORED, MAX_PIXELS, Edit
+from webui_anon.core.clip import AS_STORED, MAX_PIXELS, RenderedFrame
 from webui_anon.core.errors import MediaError
 from webui_anon.media.boxes import clean_aperture, picture_properties
 from webui_anon.media.colour_tags import with_colour_tags
@@ -146,9 +146,9 @@ class ImageClip:
         }
         return options | extra.get(self._format, {})
 
-    def write(self, path: Path, edits: Iterable[Edit]) -> None:
+    def write(self, path: Path, frames: Iterable[RenderedFrame]) -> None:
         """Encoded in memory: some encoders write a file's name into it, or hide a full disk."""
-        edited = [page.edited(edit) for page, edit in zip(self._pages, edits, strict=True)]
+        edited = [page.edited(rendered) for page, rendered in zip(self._pages, frames, strict=True)]
         options = self._options | ({"icc_profile": profile} if (profile := self._pages[0].icc_profile) else {})
         if any(page.mode == DEEP and (page.samples.ndim == 3 or self._format == "HEIF") for page in self._pages):
             encoded = deep_encoded([samples for samples, _ in edited], self._format, options)

@@ -16,11 +16,11 @@ from webui_anon.media.canvas import Shape
 from webui_anon.media.clock import Clock
 from webui_anon.media.container import decoder_of, kind_of, main_stream, opened, rate_of
 from webui_anon.media.damage import Damage, Demuxed, structural_damage
-from webui_anon.media.samples import alpha_of, may_be_underfilled, peak_of, turn_of
-from webui_anon.media.turn import Turn
+from webui_anon.media.orientation import Orientation
+from webui_anon.media.samples import alpha_of, may_be_underfilled, orientation_of, peak_of
 
 _RESIZE_ANYWHERE = ("vp9", "av1")
-_EVERY = 12  # frames between looks, where all are keyframes
+_EVERY = 12  # frames between two that are decoded, if all are keyframes
 
 
 @dataclass
@@ -31,14 +31,14 @@ class Inventory:
     aspects: dict[Shape, Fraction] = field(default_factory=dict)
     """Each shape of frame, the first one first, and the aspect of its pixels."""
     aspect_changes: bool = False
-    """Within one shape."""
+    """Whether the pixel aspect changes while the frame size does not."""
     peak: int = 0
     """The highest 16-bit sample, where the frames may not fill their depth."""
     transparent: bool = False
-    _turn: Turn = field(default_factory=Turn)
+    _turn: Orientation = field(default_factory=Orientation)
 
     def see(self, frame: av.VideoFrame, aspect: Fraction) -> None:
-        self._turn = turn_of(frame) or self._turn
+        self._turn = orientation_of(frame) or self._turn
         self.aspect_changes |= self.aspects.setdefault(Shape(frame.width, frame.height, self._turn), aspect) != aspect
         self.peak = max(self.peak, peak_of(frame)) if may_be_underfilled(frame.format) else 0
         self.transparent = self.transparent or alpha_of(frame) is not None

@@ -7,8 +7,8 @@ from fractions import Fraction
 import av
 
 from webui_anon.media.canvas import Canvas
-from webui_anon.media.samples import BT709, FULL_RANGE, LIMITED_RANGE, is_full_range, is_grey, is_rgb, turn_of
-from webui_anon.media.turn import Turn
+from webui_anon.media.orientation import Orientation
+from webui_anon.media.samples import BT709, FULL_RANGE, LIMITED_RANGE, is_full_range, is_grey, is_rgb, orientation_of
 from webui_anon.media.yuv import Sampling
 
 _USUAL_TAGS = frozenset((0, 2, 5, 6))  # unknown, or SD television's
@@ -20,7 +20,7 @@ class Layout:
     muxer: str
     suffix: str
     codec: str
-    """The input's."""
+    """The input's codec."""
     size: tuple[int, int]
     sampling: Sampling
     time_base: Fraction
@@ -45,13 +45,14 @@ def _white_bits(peak: int) -> int:
 
 
 def needs_ffv1(first: av.VideoFrame, muxer: str | None, peak: int) -> bool:
-    """It keeps over 10 bits. Few players take it in MP4 or MOV, so there it is only for samples that fill few of 16."""
+    """Whether to write lossless FFV1, which alone keeps over 10 bits. Few players take it in MP4 or MOV, so there it is
+    used only for 16-bit samples that use few of their bits."""
     return first.format.components[0].bits > 10 and (muxer in (None, "matroska", "avi") or _white_bits(peak) <= 14)
 
 
 def sampling_for(first: av.VideoFrame, canvas: Canvas, muxer: str, peak: int) -> Sampling:
     kind, (width, height) = first.format, canvas.size
-    interlaced = first.interlaced_frame and not (turn_of(first) or Turn()).swap
+    interlaced = first.interlaced_frame and not (orientation_of(first) or Orientation()).swap
     depth, deep = kind.components[0].bits, needs_ffv1(first, muxer, peak)
     bits = 16 if deep else 10 if depth > 8 and muxer not in ("asf", "vob") else 8
     halves = not width % 2 and not height % (4 if interlaced else 2)  # H.264 cannot halve an odd side

@@ -8,7 +8,7 @@ import numpy as np
 import PIL.Image
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.clip import Edit
+from webui_anon.core.clip import RenderedFrame
 
 DEEP = "deep"
 """The mode of more than 8 bits a sample, with 1, 3 or 4 channels. Any other mode is Pillow's."""
@@ -64,23 +64,24 @@ class Page:
         return replace(self, samples=samples)
 
     def _featureless(self, alpha: Array) -> Array:
-        """Transparency can draw a face too. An edge or a ramp stays, and where there was more, it turns opaque."""
+        """Remove any face from the alpha channel. A plain edge or ramp stays; where there was more detail, it becomes
+        opaque."""
         levels = np.ascontiguousarray(alpha // (self._opaque // 255), np.uint8)
         plain = cv2.medianBlur(levels, min(max(alpha.shape) // 4 * 2 + 1, 255))
         if np.mean(cv2.absdiff(plain, levels) > _FAINT_LEVELS) > _MOST_DETAIL:
             return np.full_like(alpha, self._opaque)
         return plain.astype(alpha.dtype) * (self._opaque // 255)
 
-    def set_aside(self) -> None:
+    def free_pixels(self) -> None:
         self.__dict__.pop("pixels", None)
 
-    def edited(self, edit: Edit) -> tuple[Array, Array]:
-        """The samples with the edit's masked pixels put in, and which pixels those are."""
+    def edited(self, rendered: RenderedFrame) -> tuple[Array, Array]:
+        """The samples with the rendered frame's masked pixels put in, and which pixels those are."""
         samples, touched = self.samples.copy(), np.zeros(self.samples.shape[:2], bool)
-        for mask in edit.masks:
-            assert edit.canvas is not None
+        for mask in rendered.masks:
+            assert rendered.canvas is not None
             where = mask.alpha > 0
-            new = self._native(edit.canvas[mask.region])
+            new = self._native(rendered.canvas[mask.region])
             if self.mode in ("LA", "RGBA", DEEP) and new.ndim == 3 and samples.shape[2] in (2, 4):
                 new = np.dstack([new[..., : samples.shape[2] - 1], self._featureless(samples[mask.region][..., -1])])
             samples[mask.region][where] = new[where]
@@ -112,7 +113,7 @@ def with_palette(samples: Array, touched: Array) -> PIL.Image.Image:
         extra = PIL.Image.fromarray(samples[touched][None]).quantize(256 - len(palette)).convert("RGBA")
         palette = np.unique(np.vstack([palette, np.asarray(extra)[0]]), axis=0)
     colours, which = np.unique(packed, return_inverse=True)
-    weights = np.array([1, 1, 1, 4], np.float32)  # rather another colour than another opacity
+    weights = np.array([1, 1, 1, 4], np.float32)  # a wrong opacity is worse than a wrong colour
     wanted = colours.view(np.uint8).reshape(-1, 4) * weights
     nearest = [match.trainIdx for match in cv2.BFMatcher().match(wanted, palette * weights)]
     picture = PIL.Image.fromarray(np.array(nearest, np.uint8)[which].reshape(packed.shape))

@@ -6,7 +6,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from webui_anon.core.arrays import Array
-from webui_anon.media.turn import Turn
+from webui_anon.media.orientation import Orientation
 from webui_anon.media.yuv import Sampling
 
 BT709, FULL_RANGE, LIMITED_RANGE = 1, 2, 1
@@ -35,14 +35,14 @@ def peak_of(frame: av.VideoFrame) -> int:
     return int(frame.to_ndarray(format="gray16le" if is_grey(frame.format) else "rgb48le").max())
 
 
-def turn_of(frame: av.VideoFrame) -> Turn | None:
+def orientation_of(frame: av.VideoFrame) -> Orientation | None:
     """None if the frame does not say, in which case it lies like the one before."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return None
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     swap = abs(b) > abs(a)
-    return Turn(swap, *(-1 if value < 0 else 1 for value in ((b, c) if swap else (d, a))))
+    return Orientation(swap, *(-1 if value < 0 else 1 for value in ((b, c) if swap else (d, a))))
 
 
 def alpha_of(frame: av.VideoFrame) -> Array | None:

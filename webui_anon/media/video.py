@@ -16,7 +16,7 @@ import av
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from webui_anon.core.clip import CHANGED, Edit, Framing
+from webui_anon.core.clip import CHANGED, FALLBACK_SUFFIX, Framing, RenderedFrame
 from webui_anon.core.errors import MediaError
 from webui_anon.media import layout as layouts
 from webui_anon.media.audio import audio_packets
@@ -24,8 +24,8 @@ from webui_anon.media.canvas import Canvas
 from webui_anon.media.container import crop_of, decoder_of, kind_of, main_stream, opened, rate_of, real_streams
 from webui_anon.media.encode import encoder_for, write_video
 from webui_anon.media.inventory import take_inventory
-from webui_anon.media.samples import planes_of, turn_of
-from webui_anon.media.turn import Turn
+from webui_anon.media.orientation import Orientation
+from webui_anon.media.samples import orientation_of, planes_of
 from webui_anon.media.yuv import YuvFrame
 from webui_anon.runtime.threads import POOL
 
@@ -33,7 +33,7 @@ MAX_VIDEO_PIXELS = 8192 * 4608
 MAX_HOURS = 24
 _MOST_HELD_BYTES = 100 << 20  # a clip this short is decoded once, not once for each pass
 _SEEK_EARLY = (0, 300)  # frames: in a file without an index, a seek lands after the keyframe that it needs
-_PARTICULAR = ("asf", "vob", "flv", "mxf")  # muxers that refuse some sizes, rates or kinds of sound
+_RESTRICTIVE_MUXERS = ("asf", "vob", "flv", "mxf")  # muxers that refuse some sizes, rates or kinds of sound
 
 
 def _mark_of(frame: YuvFrame) -> tuple[int, int]:
@@ -65,7 +65,7 @@ class VideoClip:
         self._path, self._keep_audio, self._crf, self._accept_damaged = path, keep_audio, crf, accept_damaged
         self._held: list[YuvFrame] = []
         self._marks: list[tuple[int, int]] = []
-        """What each frame that has been read so far is known by, in a later pass or after a seek."""
+        """The timestamp and a checksum of each frame read so far. A later pass or a seek must give the same."""
         with opened(path) as container:
             stream = main_stream(container)
             _check_limits((stream.width, stream.height), float(stream.frames / rate_of(stream)) / 2)
@@ -85,7 +85,7 @@ class VideoClip:
     def _layout_for(self, stream: av.VideoStream) -> layouts.Layout:
         first, canvas, muxer = self._first, self._canvas, self._own_muxer or "matroska"
         sampling = layouts.sampling_for(first, canvas, muxer, self._inventory.peak)
-        flipped = (turn_of(first) or Turn()).rows < 0
+        flipped = (orientation_of(first) or Orientation()).rows < 0
         swapped = flipped != bool((canvas.crop.bottom if flipped else canvas.crop.top) % 2)
         return layouts.Layout(
             muxer=muxer,
@@ -105,16 +105,16 @@ class VideoClip:
     @cached_property
     def layout(self) -> layouts.Layout:
         """In the input's container if a trial of one frame shows that it can be written, and else in Matroska."""
-        if self._layout.muxer in _PARTICULAR or self._layout.sampling.bits == 16:
+        if self._layout.muxer in _RESTRICTIVE_MUXERS or self._layout.sampling.bits == 16:
             try:
-                self._write(io.BytesIO(), map(Edit, islice(self._frames(), 1)), self._layout)
+                self._write(io.BytesIO(), map(RenderedFrame, islice(self._frames(), 1)), self._layout)
             except MediaError:
                 return replace(self._layout, muxer="matroska")
         return self._layout
 
     @property
     def added_suffix(self) -> str:
-        return "" if self.layout.muxer == self._own_muxer else ".mkv"
+        return "" if self.layout.muxer == self._own_muxer else FALLBACK_SUFFIX
 
     @property
     def framing(self) -> Framing:
@@ -136,7 +136,7 @@ class VideoClip:
 
     def frames(self, start: int = 0) -> Iterator[YuvFrame]:
         if self._held:
-            return map(replace, self._held[start:])  # what a pass works out of a frame is not kept
+            return map(replace, self._held[start:])  # copies, so that cached RGB pixels are not kept
         return self._sought(start) if start else self._from_the_start()
 
     def _from_the_start(self) -> Iterator[YuvFrame]:
@@ -145,7 +145,8 @@ class VideoClip:
         for frame in self._frames():
             if frame.index == len(self._marks):
                 self._marks.append(_mark_of(frame))
-            elif self._marks[frame.index] != _mark_of(frame) and not self._damage:  # which decodes differently
+            # Damage decodes differently each time.
+            elif self._marks[frame.index] != _mark_of(frame) and not self._damage:
                 raise MediaError(CHANGED)
             room -= sum(plane.nbytes for plane in frame.planes)
             if room > 0:
@@ -177,13 +178,18 @@ class VideoClip:
             self._layout.sampling,
             VideoReformatter(),
         )
-        turn, turns = next(iter(canvas.aspects)).turn, len({shape.turn for shape in canvas.aspects})
+        orientation, orientations = (
+            next(iter(canvas.aspects)).orientation,
+            len({shape.orientation for shape in canvas.aspects}),
+        )
         last_pts: int | None = None
         for index, (decoded, given) in enumerate(self._decoded(seek_to)):
             pts = given if given is not None else 0 if last_pts is None else last_pts + clock.step
-            last_pts = pts = pts if last_pts is None else max(pts, last_pts + 1)  # no container takes a repeat
-            turn = (turns > 1 and turn_of(decoded)) or turn
-            planes = canvas.fitted(planes_of(decoded, sampling, converter), turn, sampling.chroma_step, sampling.black)
+            last_pts = pts = pts if last_pts is None else max(pts, last_pts + 1)  # timestamps must rise
+            orientation = (orientations > 1 and orientation_of(decoded)) or orientation
+            planes = canvas.fitted(
+                planes_of(decoded, sampling, converter), orientation, sampling.chroma_step, sampling.black
+            )
             time_s, duration = float(pts * clock.time_base), decoded.duration or clock.step
             yield YuvFrame(index, time_s, pts, duration, planes, sampling, canvas.shown_size)
 
@@ -210,7 +216,8 @@ class VideoClip:
                         slots.pop()
                 for frame in frames:
                     concealed += frame.is_corrupt
-                    ends_cut = frame.is_corrupt and kind_of(container) == "mpeg"  # in which nothing else shows a cut
+                    # An MPG has no other sign of being cut short.
+                    ends_cut = frame.is_corrupt and kind_of(container) == "mpeg"
                     yield frame, slots.popleft() if slots else frame.best_effort_timestamp
         if seek_to is None:
             cut_short = self._damage.cut_short or ends_cut
@@ -218,10 +225,10 @@ class VideoClip:
             if not self._accept_damaged:
                 self._damage.refuse_loss()
 
-    def write(self, path: Path, edits: Iterable[Edit]) -> None:
-        self._write(f"file:{path}", edits, self.layout)
+    def write(self, path: Path, frames: Iterable[RenderedFrame]) -> None:
+        self._write(f"file:{path}", frames, self.layout)
 
-    def _write(self, target: str | BinaryIO, edits: Iterable[Edit], layout: layouts.Layout) -> None:
+    def _write(self, target: str | BinaryIO, frames: Iterable[RenderedFrame], layout: layouts.Layout) -> None:
         with opened(self._path) as source:
             sound = partial(audio_packets, source, clock=self._inventory.clock) if self._keep_audio else None
-            write_video(target, edits, layout, self._crf, sound)
+            write_video(target, frames, layout, self._crf, sound)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from webui_anon.core.arrays import Array, Image
-from webui_anon.core.clip import Edit
+from webui_anon.core.clip import RenderedFrame
 from webui_anon.core.mask import Mask
 
 _RED_AND_BLUE_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
@@ -73,7 +73,8 @@ class YuvFrame:
 
     @property
     def grey(self) -> Array:
-        """Of interlaced video, both fields blended: combing hides a moving face, and both need their cover."""
+        """The brightness. In interlaced video both fields are blended, since combing hides a moving face from the
+        detectors."""
         luma = self._eight_bits(0)
         luma = cv2.GaussianBlur(luma, (1, 3), 0) if self.sampling.interlaced else luma
         square = luma.shape[::-1] == self.shown_size
@@ -89,32 +90,32 @@ class YuvFrame:
             pixels = self._pixels = cv2.transform(yuv, self.sampling.to_rgb)
         return pixels
 
-    def set_aside(self) -> None:
+    def free_pixels(self) -> None:
         self._pixels = None
 
-    def _unstretched(self, edit: Edit) -> Edit:
+    def _unstretched(self, rendered: RenderedFrame) -> RenderedFrame:
         """In the pixels of the planes. Masks grow by the pixel over which scaling smears their edge."""
         shape = self.planes[0].shape
-        if edit.canvas is None or shape[::-1] == self.shown_size:
-            return edit
+        if rendered.canvas is None or shape[::-1] == self.shown_size:
+            return rendered
         scale = np.divide(shape[::-1], self.shown_size)
-        masks = [Mask(mask.polygon * scale, mask.feather_px + 1, shape) for mask in edit.masks]
-        canvas = cv2.resize(edit.canvas, shape[::-1], interpolation=cv2.INTER_AREA)
-        return Edit(self, canvas, [mask for mask in masks if not mask.is_empty])
+        masks = [Mask(mask.polygon * scale, mask.feather_px + 1, shape) for mask in rendered.masks]
+        canvas = cv2.resize(rendered.canvas, shape[::-1], interpolation=cv2.INTER_AREA)
+        return RenderedFrame(self, canvas, [mask for mask in masks if not mask.is_empty])
 
-    def apply(self, edit: Edit, planes: list[Array]) -> None:
-        """Put an edit's masked pixels into a copy of this frame's planes."""
-        edit, step, gain = self._unstretched(edit), self.sampling.chroma_step or 1, self.sampling.gain
+    def apply(self, rendered: RenderedFrame, planes: list[Array]) -> None:
+        """Put a rendered frame's masked pixels into a copy of this frame's planes."""
+        rendered, step, gain = self._unstretched(rendered), self.sampling.chroma_step or 1, self.sampling.gain
         from_rgb = np.column_stack([self.sampling.from_rgb[:, :3] * gain, self.sampling.black])
-        for mask in edit.masks:
-            assert edit.canvas is not None
+        for mask in rendered.masks:
+            assert rendered.canvas is not None
             rows, columns = (
                 slice(part.start - part.start % step, part.stop + part.stop % step) for part in mask.region
             )
             touched = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.uint8)
             top, left = mask.region[0].start - rows.start, mask.region[1].start - columns.start
             touched[top : top + mask.size[1], left : left + mask.size[0]] = (mask.alpha > 0) * np.uint8(255)
-            colours = edit.canvas[rows, columns].astype(planes[0].dtype, copy=False)
+            colours = rendered.canvas[rows, columns].astype(planes[0].dtype, copy=False)
             for index, new in enumerate(cv2.split(cv2.transform(colours, from_rgb))[: len(planes)]):
                 by = step if index else 1
                 target = planes[index][rows.start // by : rows.stop // by, columns.start // by : columns.stop // by]

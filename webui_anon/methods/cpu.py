@@ -15,11 +15,11 @@ _BLOCKS = 7  # across a face
 _DRAWN_COLOUR = (64, 64, 64)
 
 
-def surrogate(job: FaceJob) -> Image:
+def synthetic(job: FaceJob) -> Image:
     """A synthetic face with the same pose, gaze and expression."""
     face = job.face
-    assert face.landmarks and face.light is not None and job.look
-    return shipped_renderer()(job.original, job.erased, face.landmarks, face.light, job.mask, job.look)
+    assert face.landmarks and face.light is not None and job.surrogate
+    return shipped_renderer()(job.original, job.erased, face.landmarks, face.light, job.mask, job.surrogate)
 
 
 def cover(job: FaceJob) -> Image:
@@ -44,7 +44,7 @@ def pixelate(job: FaceJob) -> Image:
 
 def cpu_methods(settings: Settings, mean_face: MeanFace | None) -> dict[str, Method]:
     """By name. ``mean_face`` is needed if the settings use a projection."""
-    methods: dict[str, Method] = {method.__name__: method for method in (surrogate, cover, blur, pixelate)}
+    methods: dict[str, Method] = {"surrogate": synthetic, "cover": cover, "blur": blur, "pixelate": pixelate}
     size = aligned_size(settings.aligned_size)
     used = (name for name in PAPER_METHODS if settings.uses(name))
     return methods | {name: PaperMethod(transform_for(name, settings, mean_face), size) for name in used}

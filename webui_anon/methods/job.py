@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from webui_anon.core.arrays import Image
 from webui_anon.core.faces import Face
 from webui_anon.core.mask import Mask
-from webui_anon.synthesis.appearance import Look
+from webui_anon.synthesis.appearance import Surrogate
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class FaceJob:
     """The frame with no real face left in it. Anything taken from around a face must come from here."""
     face: Face
     mask: Mask
-    look: Look | None
+    surrogate: Surrogate | None
 
 
 Method = Callable[[FaceJob], Image]

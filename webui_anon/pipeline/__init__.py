@@ -1,1 +1,1 @@
-"""Join the stages: analyze a clip, render it, record what happened."""
+"""One clip from its frames to its output. ``clip.anonymize_clip`` shows the steps in order."""

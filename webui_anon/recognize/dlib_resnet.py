@@ -34,7 +34,7 @@ class _Tensors:
         found = re.compile(tag).search(self._content, self._at)
         assert found is not None
         self._at = found.end()
-        count = int(np.prod([self._integer() for _ in range(skip + 5)][-4:]))  # a version, then four sizes
+        count = int(np.prod([self._integer() for _ in range(skip + 5)][-4:]))  # skip the version, and read four sizes
         self._at += 4 * count
         return np.frombuffer(self._content, "<f4", count, self._at - 4 * count)
 

@@ -1,36 +1,36 @@
 """An audit page for an ethics board. It holds no face, no input's name and no path of this machine."""
 
-import json
 import os
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
 from webui_anon.report.pages import write_page
-from webui_anon.review.finished import Finished
-from webui_anon.review.verify import last_verified
+from webui_anon.review.findings import last_verified
+from webui_anon.review.finished import FinishedRun
+from webui_anon.store.records import RunRecord
 
 _PATHS = ("models", "ca_bundle", "edits", "clear_edits", "mean_face", "payload")
 
 
+def _publishable(run: RunRecord) -> RunRecord:
+    """Without paths, the seed, and notes that may name a file."""
+    settings = {key: value for key, value in run.settings.items() if key not in _PATHS}
+    settings["seed"] = None if settings["seed"] is None else "fixed (withheld: it can reproduce the faces)"
+    return run.model_copy(update={"settings": settings, "payload": run.payload and run.payload | {"notes": None}})
+
+
 def write_report(output: str | os.PathLike[str], page: str | os.PathLike[str] | None = None) -> Path:
     """Returns the page's path."""
-    run = Finished(output)
+    run = FinishedRun(output)
     target = run.target(page, "report.html")
     outcomes: Counter[tuple[str, str]] = Counter()
-    runs: list[dict[str, object]] = []
+    runs: list[RunRecord] = []
     for file in run.files:
-        outcomes.update((line["status"], line["method"]) for line in run.work.faces_of(file.file))
-        made_by = run.work.run_of(file.file)
-        settings = {key: value for key, value in made_by["settings"].items() if key not in _PATHS}
-        settings["seed"] = None if settings["seed"] is None else "fixed (withheld: it can reproduce the faces)"
-        made_by |= {"settings": settings, "payload": made_by["payload"] and made_by["payload"] | {"notes": None}}
-        if made_by not in runs:
+        outcomes.update((line.status, line.method) for line in run.work.faces_of(file.file))
+        if (made_by := _publishable(run.made_by(file))) not in runs:
             runs.append(made_by)
-    sent: Counter[tuple[str, str, str]] = Counter()
-    if run.work.requests_log.exists():
-        with run.work.requests_log.open("rb") as log:
-            sent.update((each["url"], each["init"], each["time"][:10]) for each in map(json.loads, log))
+    sent = Counter((each.url, each.init, each.time[:10]) for each in run.work.requests_log.read())
     verified, findings = last_verified(run)
     write_page(
         target,

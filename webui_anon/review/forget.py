@@ -1,26 +1,29 @@
 """Remove outputs, and all that the work folder holds of them, as when a family withdraws its consent."""
 
-import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path, PurePath
 
+from webui_anon.batch.output_folder import remove_emptied_folders
 from webui_anon.core.errors import ConfigError
-from webui_anon.pipeline.edit_store import EditStore
-from webui_anon.pipeline.results import FileResult
-from webui_anon.pipeline.sharing import remove_emptied_folders
-from webui_anon.pipeline.subjects import folder_of
-from webui_anon.review.finished import Finished
-from webui_anon.runtime.atomic import remove_partial_files, write_text
+from webui_anon.core.results import FileResult
+from webui_anon.identity.subject import folder_of
+from webui_anon.review.findings import Verification
+from webui_anon.review.finished import FinishedRun
+from webui_anon.runtime.atomic import remove_partial_files
 from webui_anon.settings.model import nearest
+from webui_anon.store.edits import EditStore
+from webui_anon.store.manifest import Manifest, compile_manifest
+from webui_anon.store.subjects import SubjectStore
 
-_MADE_OF_ALL = ("review.html", "review", "report.html", "export", "dry-run", "mean-face.npz")
-"""Their commands make them again."""
+_SUMMARIES = ("review.html", "review", "report.html", "export", "dry-run", "mean-face.npz")
+"""These draw on all files, so they are deleted whole. Their commands make them again."""
 
 
-def _meant_by(given: str, run: Finished) -> list[FileResult]:
-    """A name as the summary gives it outranks a path. Either may be a folder's."""
+def _meant_by(given: str, run: FinishedRun) -> list[FileResult]:
+    """The files that an argument means: by their names in the summary if any match, or else by path. It may name a
+    folder."""
 
     def is_named(file: FileResult) -> bool:
         return any(PurePath(name).is_relative_to(given) for name in (file.file, file.output) if name)
@@ -41,37 +44,37 @@ def _meant_by(given: str, run: Finished) -> list[FileResult]:
 
 def forget(output: str | os.PathLike[str], files: Sequence[str | os.PathLike[str]]) -> list[FileResult]:
     """``files`` names inputs or outputs, or folders of them. Returns what was forgotten. No input is touched."""
-    run = Finished(output)
+    run = FinishedRun(output)
     names = [files] if isinstance(files, str | os.PathLike) else files
     gone = {file.file: file for given in names for file in _meant_by(os.fspath(given), run)}
-    with run.work.held():
+    with run.work.locked():
         for file in gone.values():
             if file.output:
                 (run.output / file.output).unlink(missing_ok=True)
         remove_emptied_folders(run.output, gone.values())
         for folder in (run.output, run.work.path):
             remove_partial_files(folder)
-        for path in (run.work.path / name for name in _MADE_OF_ALL):
+        for path in (run.work.path / name for name in _SUMMARIES):
             shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-        _forget_findings(run.work.path / "verify.json", gone)
-        _forget_requests(run.work.requests_log, gone)
+        _forget_findings(run, gone)
+        run.work.requests_log.forget(gone)
         EditStore(run.work).forget(gone)
-        run.work.forget_subjects({folder_of(file.file) for file in run.files if file.file not in gone})
-        run.work.forget(gone)  # last, so that a command that was stopped can be given again
+        SubjectStore(run.work.path).keep_only({folder_of(file.file) for file in run.files if file.file not in gone})
+        _forget_records(run, gone)  # last, so that a command that was stopped can be given again
     return list(gone.values())
 
 
-def _forget_findings(path: Path, gone: dict[str, FileResult]) -> None:
-    if path.exists():
-        stored = json.loads(path.read_bytes())
-        stored["checked"] = {name: digest for name, digest in stored["checked"].items() if name not in gone}
-        stored["findings"] = [each for each in stored["findings"] if each["file"] not in gone]
-        write_text(path, json.dumps(stored, indent=1))
+def _forget_findings(run: FinishedRun, gone: Collection[str]) -> None:
+    if stored := Verification.read(run):
+        checked = {name: sha256 for name, sha256 in stored.checked.items() if name not in gone}
+        Verification(checked=checked, findings=[each for each in stored.findings if each.file not in gone]).store(run)
 
 
-def _forget_requests(log: Path, gone: dict[str, FileResult]) -> None:
-    """That a picture was sent to a server stays on record, but not whose it was."""
-    if log.exists():
-        entries = map(json.loads, log.read_bytes().splitlines())
-        kept = (each | {"face": None} if str(each["face"]).rsplit(".", 2)[0] in gone else each for each in entries)
-        write_text(log, "".join(json.dumps(each) + "\n" for each in kept))
+def _forget_records(run: FinishedRun, gone: Collection[str]) -> None:
+    work = run.work
+    last = Manifest.parse(work.manifest.read_bytes()) if work.manifest.exists() else run.records[next(iter(gone))]
+    for name in gone:
+        work.remove_cache_and_places(name)
+    compile_manifest(work, last.run, leave_out=gone)
+    for name in gone:
+        work.record_path(name).unlink()

@@ -1,58 +1,43 @@
 """Check the finished files: decode what was written, search it afresh, and compare it with the originals."""
 
-import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from webui_anon.bench.pixels import FacePixels
+from webui_anon.analysis.analyze import measure
+from webui_anon.analysis.backdrop import open_as_seen
+from webui_anon.analysis.models import Models
+from webui_anon.batch.anonymizer import Anonymizer
 from webui_anon.core.arrays import Array
 from webui_anon.core.clip import Frame, Framing
 from webui_anon.core.errors import MediaError, reason_of
 from webui_anon.core.faces import Face, boxes_of
 from webui_anon.core.geometry import iou
-from webui_anon.core.recognizer import distance
+from webui_anon.core.progress import Progress, Report, counted
+from webui_anon.core.results import FileResult
 from webui_anon.media.files import open_clip
 from webui_anon.media.leftovers import leftovers
-from webui_anon.pipeline.analyze import analyze
-from webui_anon.pipeline.anonymizer import Anonymizer
-from webui_anon.pipeline.backdrop import as_seen
-from webui_anon.pipeline.models import Models
-from webui_anon.pipeline.results import FileResult, Progress, counted
-from webui_anon.pipeline.resume import edits_digest
-from webui_anon.pipeline.workfolder import FORMAT_VERSION, sha256_of
-from webui_anon.recognize.attributes import shipped_attributes
-from webui_anon.recognize.strangers import shipped_strangers
+from webui_anon.recognize.pixels import FacePixels
+from webui_anon.recognize.same_person import LEAK
 from webui_anon.review.bare import BARE, Recorded
-from webui_anon.review.finished import Finished
-from webui_anon.runtime.atomic import NOT_FOR_RELEASE, write_text
+from webui_anon.review.findings import Finding, FindingKind, Verification
+from webui_anon.review.finished import FinishedRun
+from webui_anon.runtime.atomic import NOT_FOR_RELEASE
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.edits import NO_EDITS
+from webui_anon.store.fingerprints import edits_digest
+from webui_anon.store.provenance import sha256_of
 from webui_anon.track.decide import is_clear
+from webui_anon.track.params import EVIDENCE
 
-Kind = Literal["untouched", "matches", "metadata", "changed", "foreign", "unchecked"]
-_FALSE_ACCEPTS = 0.01
 _RECOGNIZABLE_PX = 32  # smaller faces are a blur to the recognizer, and close to each other whoever they are
 _EMBED_EVERY = 5  # frames; pixels are compared in all of them
 _IN_A_ROW = 3
 _UNTOUCHED = "a face that no mask touched"
 _BESIDE = "a face that shows where one was hidden just before or after"
-
-
-@dataclass(frozen=True)
-class Finding:
-    file: str
-    kind: Kind
-    detail: str
-    frames: tuple[int, int] | None = None
-    """The first and the last."""
-    box: list[float] | None = None
-    """In the first frame."""
-    output_sha256: str | None = None
-    """Of the result that was checked, as its record gives it."""
 
 
 class _Compared(NamedTuple):
@@ -68,10 +53,10 @@ class _Compared(NamedTuple):
 def verify(
     output: str | os.PathLike[str],
     anonymizer: Anonymizer | None = None,
-    on_progress: Callable[[Progress], None] = lambda _: None,
+    on_progress: Report = lambda _: None,
 ) -> list[Finding]:
     """What is wrong with an output folder, also stored in ``verify.json``. What cannot be checked is a finding."""
-    run = Finished(output)
+    run = FinishedRun(output)
     models, written = (anonymizer or Anonymizer()).models, [file for file in run.files if file.output]
     edits = run.edits.by_file()
 
@@ -86,43 +71,28 @@ def verify(
             found.append(Finding(file.file, "unchecked", reason_of(error)))
         return [replace(each, output_sha256=file.output_sha256) for each in found]
 
-    with run.work.held():
+    with run.work.locked():
         there = {path.relative_to(run.output).as_posix() for path in run.output.rglob("*") if not path.is_dir()}
         strays = sorted(there - {NOT_FOR_RELEASE, *(file.output for file in written)})
         findings = [Finding(name, "foreign", "it is in the output folder, but no run wrote it") for name in strays]
         for found in counted(ordered_map(checked, written, 64), len(written), on_progress):
             findings += found
-        stored = {
-            "checked": {file.file: file.output_sha256 for file in written},
-            "findings": list(map(asdict, findings)),
-        }
-        write_text(run.work.path / "verify.json", json.dumps({"format_version": FORMAT_VERSION} | stored, indent=1))
+        Verification(checked={file.file: file.output_sha256 for file in written}, findings=findings).store(run)
     return findings
 
 
-def last_verified(run: Finished) -> tuple[set[str], list[Finding]]:
-    """The files that were verified as they are now, and the findings that still apply."""
-    path = run.work.path / "verify.json"
-    stored = json.loads(path.read_bytes()) if path.exists() else {"checked": {}, "findings": []}
-    current = {
-        file.file for file in run.files if file.output and stored["checked"].get(file.file) == file.output_sha256
-    }
-    findings = [Finding(**each) for each in stored["findings"]]
-    return current, [each for each in findings if each.file in current or each.kind == "foreign"]
-
-
-def _findings(run: Finished, file: FileResult, models: Models, report: Callable[[Progress], None]) -> Iterator[Finding]:
+def _findings(run: FinishedRun, file: FileResult, models: Models, report: Report) -> Iterator[Finding]:
     path = run.output / str(file.output)
     if sha256_of(path) != file.output_sha256:
         yield Finding(file.file, "changed", "it is not the file that was written")
-    if extra := leftovers(path, audio_kept=run.work.run_of(file.file)["settings"]["audio"] == "keep"):
+    if extra := leftovers(path, audio_kept=run.made_by(file).settings["audio"] == "keep"):
         yield Finding(file.file, "metadata", f"it holds {', '.join(extra)}")
-    clip, _ = as_seen(lambda level: open_clip(path, backdrop=level), models)
+    clip, _ = open_as_seen(lambda level: open_clip(path, backdrop=level), models)
 
     def progress(stage: str, done: int) -> None:
         report(Progress(file.file, stage, done, file.frames))
 
-    seen = analyze(clip, models, partial(progress, "searching"), as_measured=True)
+    seen = measure(clip, models, partial(progress, "searching"))
     if len(seen.frames) != file.frames:
         yield Finding(file.file, "changed", f"it has {len(seen.frames)} frames, not {file.frames}")
     joined = partial(_joined, file, clip.framing)
@@ -143,7 +113,9 @@ def _findings(run: Finished, file: FileResult, models: Models, report: Callable[
         progress("comparing", index)
         # Hair above a patch can pass for a face in the output, and for none in the original.
         bare = [
-            face for face in unmasked[index] if models.redetector.confidence(original.pixels, face) >= BARE.confidence
+            face
+            for face in unmasked[index]
+            if models.redetector.confidence(original.pixels, face) >= EVIDENCE.beside_sighting
         ]
         own = _best_boxes([face for face in clear[index] if face not in unmasked[index]], recorded.masked_boxes(index))
         unchanged = [face for face in own if FacePixels(original.pixels, output.pixels, face).unchanged]
@@ -161,7 +133,8 @@ def _findings(run: Finished, file: FileResult, models: Models, report: Callable[
 
 
 def _lasting(verdicts: list[tuple[Face, bool]]) -> set[Face]:
-    """One stranger in a hundred matches, so in a long track some frame will. These are too many in a row for chance."""
+    """The faces that match their original several times in a row. One stranger in a hundred matches, so in a long track
+    single frames do so by chance."""
     lasting: set[Face] = set()
     for _, group in groupby(sorted(verdicts, key=lambda each: each[0].track), lambda each: each[0].track):
         track = list(group)
@@ -180,7 +153,8 @@ def _besides(faces: Iterable[Face], known: list[Face]) -> list[Face]:
 
 
 def _best_boxes(faces: list[Face], replaced: Array) -> list[Face]:
-    """For each replaced face, the sighting that fits it best. A second box, half on its hair, would match by that."""
+    """For each replaced face, the sighting that overlaps it most. A second box that lies half on its hair would match
+    the original by that hair."""
     overlaps = iou(replaced, boxes_of(faces))
     return [faces[index] for index in sorted({row.argmax() for row in overlaps if row.any()})]
 
@@ -193,14 +167,11 @@ def _is_judged(face: Face, frame: Frame) -> bool:
 def _matches(original: Frame, output: Frame, face: Face, models: Models) -> bool:
     assert face.landmarks
     real = models.embed(original.pixels, models.mesh.follow(original.pixels, face.landmarks) or face.landmarks)
-    group = shipped_attributes()(real)[0]
-    (own,) = shipped_strangers().thresholds_for(real, group, [_FALSE_ACCEPTS])
-    limit = min(own, shipped_strangers().threshold(group, _FALSE_ACCEPTS))
-    return distance(real, models.embed(output.pixels, face.landmarks)) < limit
+    return bool(LEAK.matches(real, models.embed(output.pixels, face.landmarks)[None])[0])
 
 
 def _joined(
-    file: FileResult, framing: Framing, kind: Kind, detail: str, by_frame: Sequence[list[Face]]
+    file: FileResult, framing: Framing, kind: FindingKind, detail: str, by_frame: Sequence[list[Face]]
 ) -> Iterator[Finding]:
     """One finding for each stretch of frames in which a face stays about where it is."""
     runs: list[list[Face]] = []

@@ -23,12 +23,12 @@ from webui_anon.runtime.threads import CORES, POOL, Item, Result, ordered_map
 
 log = logging.getLogger(__name__)
 
-_TRIES = 3  # as Dask has it: an item that three workers died on is taken to be the cause
+_TRIES = 3  # as in Dask: an item on which three workers died is taken to be the cause
 _MOST_QUEUED = 2000
 _CONNECT_S = 10
 _ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",  # its pool is slow to start, and never used
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # it would take the networks' working memory for a leak, and start again
+    "OPENBLAS_NUM_THREADS": "1",  # OpenBLAS's thread pool is slow to start, and never used
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # or loky takes the networks' memory for a leak, and restarts workers
 }
 
 
@@ -36,7 +36,7 @@ _ENVIRONMENT = {
 class Job(Generic[Item, Result]):
     here: Callable[[Item], Result]
     elsewhere: Callable[[], Callable[[Item], Result]]
-    """Can be pickled. Each worker calls it once, for its own ``here``."""
+    """Makes a worker's own version of ``here``. It must be picklable, and each worker calls it once."""
     lost: Callable[[Item, str], Result]
     """The result for an item whose workers kept dying, from the reason."""
     at_once: int
@@ -54,7 +54,7 @@ class Threads:
 
 
 class _Notes(logging.Handler):
-    """A worker's messages, which go home with its next result."""
+    """Collects a worker's log messages, which are sent to the parent with its next result."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -79,14 +79,14 @@ def _work(name: str, packed: bytes, level: int, item: Any) -> tuple[Any, list[tu
                 del _set_up[earlier]
             _set_up[name] = pickle.loads(packed)()
         function = _set_up[name]
-    (result,) = ordered_map(function, [item])  # on the pool, where it does its own parts rather than wait for them
+    (result,) = ordered_map(function, [item])  # on a pool thread, which runs its own subtasks while it waits for them
     notes, _notes.waiting = _notes.waiting, []
     return result, notes
 
 
 class _Remote(ABC):
     lanes: int
-    """Places for one item each."""
+    """How many items can be in progress at once."""
     tries: int
     died: type[BaseException]
 
@@ -140,7 +140,8 @@ def _start_process(threads: int, parent: Connection) -> None:
 
 @contextmanager
 def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A process that starts meanwhile stays so, and prints no traceback while it loads. This one hears it after."""
+    """Block Ctrl-C. A worker that starts meanwhile inherits that, and prints no traceback while it loads. This process
+    gets the signal afterwards."""
     block = getattr(signal, "pthread_sigmask", lambda *_: ())  # Windows has none
     before = block(getattr(signal, "SIG_BLOCK", 0), {signal.SIGINT})
     try:

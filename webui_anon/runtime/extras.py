@@ -19,16 +19,17 @@ def require(module: str, extra: str) -> ModuleType:
 
 
 def torch_for(device: str, extra: str) -> ModuleType:
-    """torch, once it is known to have the device. On the CPU, threads are ours to spend."""
+    """Import torch, and check that it has the device."""
     torch = require("torch", extra)
     if not {"cpu": lambda: True, "cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}[device]():
         raise ConfigError(f"torch finds no {device} device here. Use --device cpu.")
-    torch.set_num_threads(os.cpu_count() or 1)  # its adapters take one call at a time
+    torch.set_num_threads(os.cpu_count() or 1)  # the adapters run one call at a time, so each may use every core
     return torch
 
 
 def supplied(path: Path, what: str, address: str) -> Path:
-    """A file that is a pickle and has no published checksum is never downloaded on a user's behalf."""
+    """Raise unless the user has put the file there. A pickle without a published checksum is never downloaded for
+    them."""
     if not path.is_file():
         raise ModelError(f"{path} is missing. Download {what} from {address} and put it there.")
     return path

@@ -73,7 +73,8 @@ def provider() -> str:
 
 
 def release_memory() -> None:
-    """Give back what the arena holds and no network is using. Only a run can ask for that, so a tiny one does."""
+    """Free the unused part of onnxruntime's memory arena. That can only be asked for with a run, so a tiny network is
+    run."""
     options = onnxruntime.RunOptions()
     options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
     _tiny_net(CPU)(_DOT, options)

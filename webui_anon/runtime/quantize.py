@@ -14,7 +14,7 @@ from webui_anon.runtime.graph import Graph, Node
 
 _ONE = np.array(1, np.float32)
 _SUMMING, _MOVING = ("Conv", "Add"), ("MaxPool", "AveragePool", "Pad")
-_LEAST_REACH = 0.5  # of the largest channel's: one that was quiet on the pictures seen may be loud on another
+_LEAST_REACH = 0.5  # as a share of the largest channel's, since other pictures may drive a quiet channel harder
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class _Bytes:
 
 
 def layers_after(graph: Graph, start: str) -> dict[str, str]:
-    """Result -> node, for all that can be worked out from ``start`` alone in integers. A ReLU is part of its node."""
+    """The nodes, by their output's name, that depend only on ``start`` and can run on integers. A ReLU counts as part
+    of the node before it."""
     found: dict[str, str] = {}
     for name, node in graph.nodes.items():
         if node.kind in _SUMMING + _MOVING and {start, *found} >= set(graph.sources(name)):

@@ -9,6 +9,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+import cv2
+from threadpoolctl import threadpool_limits
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,7 +32,7 @@ class _Pool:
 
     @contextmanager
     def with_more(self, count: int) -> Iterator[None]:
-        """For work that mostly waits."""
+        """Add threads for a while, for work that mostly waits on a server."""
         self._resize(more=count)
         try:
             yield
@@ -37,7 +40,7 @@ class _Pool:
             self._resize(more=-count)
 
     def _resize(self, cores: int = 0, more: int = 0) -> None:
-        """The threads that there were finish what they were given, and end."""
+        """Replace the pool. The old threads finish what they were given, and end."""
         with self._lock:
             self._cores, self._waiting = cores or self._cores, self._waiting + more
             if (size := self._cores + self._waiting) != self.size:
@@ -45,6 +48,12 @@ class _Pool:
 
 
 POOL = _Pool()
+
+
+def limit_library_threads() -> None:
+    """For the whole process. Work is spread over the pool, and threads below that would only compete for its cores."""
+    cv2.setNumThreads(1)
+    threadpool_limits(1, "blas")
 
 
 class _Task(Generic[Result]):

@@ -86,7 +86,7 @@ class ControlUnit(BaseModel):
     union_control_type: str | None = None
     is_pose: bool = Field(default=False, exclude=True)
     any_pose_model: bool = Field(default=False, exclude=True)
-    """``model`` is only a wish: the server's pose model for the checkpoint's family is taken."""
+    """Whether any pose model of the checkpoint's family will do, if the server lacks ``model``."""
 
     @property
     def is_drawn(self) -> bool:

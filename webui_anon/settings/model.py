@@ -245,11 +245,15 @@ class Settings(BaseModel):
         return self.method in methods or (self.method == "inpaint" and self.fallback in methods)
 
     @property
+    def back_ends(self) -> tuple[str, str, str]:
+        return self.detector, self.landmarks, self.device
+
+    @property
     def urls(self) -> list[str]:
         return [self.url or DEFAULT_URL] if not isinstance(self.url, list) else self.url
 
     def for_a_worker(self) -> Self:
-        """Its current folder is another, and it spreads the work no further."""
+        """A copy with absolute paths, since a worker has another current folder, and without workers of its own."""
         paths = {name: path.absolute() for name, path in self if isinstance(path, Path)}
         payload = {"payload": os.path.abspath(self.payload)} if self.payload and os.path.isfile(self.payload) else {}
         return self.model_copy(update={**paths, **payload, "workers": 1, "scheduler": None})
@@ -259,7 +263,7 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", exclude={"auth", "url_auth", "workers", "scheduler"})
 
     def deciding(self) -> dict[str, Any]:
-        """``public``, without what only says where things are, or how long to wait for them."""
+        """The settings that can change a result: ``public``, without addresses, folders and timeouts."""
         places = "url", "timeout", "ca_bundle", "allow_plain_http", "models"
         return {name: value for name, value in self.public().items() if name not in places}
 
@@ -298,7 +302,8 @@ def split_url(url: str) -> tuple[str, str | None]:
 
 
 def _listed(text: str) -> list[str]:
-    """Addresses apart by commas or spaces. A password may hold those, so beside one each needs its scheme."""
+    """Split addresses at commas or spaces. A password may hold those, so if there is one, each address needs its
+    scheme."""
     return re.split(r"[,\s]+(?=https?://)" if "@" in text else r"[,\s]+", text.strip(", \t\r\n"))
 
 

@@ -16,13 +16,14 @@ from webui_anon.synthesis.lighting import skin_colour
 TEXTURE_PX = 192
 _CREASE_PX = (TEXTURE_PX, TEXTURE_PX // 2, TEXTURE_PX // 4)
 _TEXTURE_VARIETY, _SHAPE_VARIETY = 1.33, 1.2
-"""A few modes, and a mesh that leans to the mean, show less variety than people have."""
+"""Draws are widened by these factors. A model with few modes, fitted on meshes that lean to the mean, has less variety
+than people do."""
 _IRIS_COLOURS = np.array([[48, 30, 22], [78, 50, 30], [98, 80, 48], [78, 86, 72], [78, 90, 102]], np.float32)
 """Dark to light, as they look beside well-lit skin."""
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class Surrogate:
     """One synthetic identity, fitted to the person it stands in for."""
 
     texture: Array
@@ -102,7 +103,7 @@ class Appearance:
 
     def draw(
         self, seed: int, age_group: AgeGroup, gender: Gender, own_shape: Array, skin_tone: float, variety: float = 1
-    ) -> Look:
+    ) -> Surrogate:
         """A new identity. It depends on the person only through their group and skin tone."""
         random = np.random.default_rng(seed)
         group = group_index(age_group, gender)
@@ -118,7 +119,7 @@ class Appearance:
         lightest = 2 + 3 * float(np.clip(tone, 0, 1))  # light irises only with light skin
         iris = _IRIS_COLOURS[int(random.uniform(0, lightest))] * random.uniform(0.85, 1.15)
         radius = {"infant": 0.265, "child": 0.245}.get(age_group, 0.225)
-        return Look(mirrored(texture), (change @ self.shape_moves).reshape(-1, 3), iris.astype(np.float32), radius)
+        return Surrogate(mirrored(texture), (change @ self.shape_moves).reshape(-1, 3), iris.astype(np.float32), radius)
 
     @cached_property
     def _as_floats(self) -> list[Array]:

@@ -7,13 +7,14 @@ import numpy as np
 
 from webui_anon.core.arrays import Array, Image
 from webui_anon.core.colour import brightness, from_log, to_bytes, to_log
-from webui_anon.core.geometry import fill_polygon, grown, hull_of, origin, rotation, smoothstep
+from webui_anon.core.geometry import fill_polygon, grown, hull_of, origin, rotation_matrix, smoothstep
 from webui_anon.core.landmarks import Landmarks, Part
 from webui_anon.core.mask import Mask
 from webui_anon.synthesis.template import shipped_template
 from webui_anon.synthesis.warp import blurred
 
-# Differences of log colour. Of 728 faces without a mask, three pass: behind a hand, a shoulder and a beard.
+# These limits are differences of log colour. They took three of 728 faces without a mask for masked: one behind a hand,
+# one behind a shoulder, and a bearded one.
 _LIP_REDNESS = 0.08  # over the skin around them, which nearly all lips exceed
 _OTHER_COLOUR, _OTHER_TINT = 0.2, 0.1
 _FEATURELESS, _FAINT = 0.19, 0.3  # the mouth's contrast, as a share of the eyes'
@@ -59,7 +60,7 @@ def with_covering(patch: Image, original: Image, landmarks: Landmarks, colour: A
     reach = fill_polygon(grown(outline, 0.25 * size), patch.shape) / np.float32(255)
     y, x = np.indices(patch.shape[:2], np.float32)
     top = landmarks.at(Part.NOSE_BRIDGE)[:2] - origin(mask.region)
-    across, down = np.moveaxis((np.dstack([x, y]) - top) @ rotation(landmarks.roll_rad) / size, 2, 0)
+    across, down = np.moveaxis((np.dstack([x, y]) - top) @ rotation_matrix(landmarks.roll_rad) / size, 2, 0)
     onward = smoothstep((0.35 - unlike) / 0.15) * reach * (down > 0.13)
     alpha = blurred(np.maximum(fill_polygon(outline, patch.shape) / 255, onward).astype(np.float32), 0.008 * size + 0.4)
     pleats = 0.025 * np.sin((down + 0.25 * across**2) * 36) - 0.35 * across**2 + 0.03

@@ -9,7 +9,7 @@ from webui_anon.core.arrays import Array
 from webui_anon.core.colour import LUMA, brightness
 from webui_anon.core.expression import Expression
 from webui_anon.core.geometry import bounds, region_around, smoothstep
-from webui_anon.synthesis.appearance import Look
+from webui_anon.synthesis.appearance import Surrogate
 from webui_anon.synthesis.lighting import CONTRAST, colourfulness, skin_colour
 from webui_anon.synthesis.warp import blend_into, coverage, in_colour, rounded
 
@@ -22,11 +22,11 @@ _LOWER_LID = np.arange(16)[:, None] <= 8
 
 
 def unshrunk(ring: Array, pupil: Array, glance: Array, trim: Array) -> tuple[Array, Array]:
-    """The lids (16, 3) and pupil of an eye as they must be drawn to look as they were measured.
+    """The lids (16, 3) and the pupil to draw, so that the drawn eye measures as the real one did.
 
-    The iris network reports every eye as nearer the average than it is: a shut one as ajar, a glance as less
-    of a glance. The gains that undo this were fitted by drawing eyes and measuring them again.
-    ``glance`` is the sideways shift that both pupils share, so that no gain makes the eyes cross.
+    The iris network reports every eye as nearer the average than it is: a shut eye as ajar, and a glance as smaller.
+    The gains that undo this were fitted by drawing eyes and measuring them again. ``glance`` is the sideways shift that
+    both pupils share, so that no gain makes the eyes cross.
     """
     opposite = ring[_OPPOSITE]
     width, height = ring[8] - ring[0], ring[4] - ring[12]
@@ -44,7 +44,7 @@ def unshrunk(ring: Array, pupil: Array, glance: Array, trim: Array) -> tuple[Arr
 
 
 def eye_trim(wanted: Sequence[Expression], drawn: Sequence[Expression]) -> Array:
-    """What makes one look's eyes read as the real ones do: its lids and lashes make them seem wider or higher.
+    """A correction that makes one surrogate's eyes measure as the real ones do, whatever its lids and lashes suggest.
 
     It is one small, bounded change for the whole clip, so it can neither flicker nor move a gaze far.
     """
@@ -54,7 +54,7 @@ def eye_trim(wanted: Sequence[Expression], drawn: Sequence[Expression]) -> Array
     return np.column_stack([eyes, along, np.full(2, np.clip(1.6 * down, -0.22, 0.22))])
 
 
-def draw_eye(face: Array, ring: Array, pupil: Array, look: Look, skin: Array, light: Array) -> None:
+def draw_eye(face: Array, ring: Array, pupil: Array, surrogate: Surrogate, skin: Array, light: Array) -> None:
     """``face`` is upright float32 RGB; ``ring`` (16, 3) and ``pupil`` are in its pixels; ``skin`` is RGB nearby."""
     width = float(np.linalg.norm(ring[0] - ring[8]))
     on_screen = float(np.ptp(ring[:, 0]))
@@ -76,10 +76,10 @@ def draw_eye(face: Array, ring: Array, pupil: Array, look: Look, skin: Array, li
     # Colour is the first axis here, where NumPy broadcasts fastest.
     sclera = _SCLERA * np.exp(0.4 * (skin_colour(light) - light[0]))
     colours = sclera[:, None, None] * (1 - smoothstep((from_middle - 0.3) / 0.8) * _CORNER_SHADE[:, None, None])
-    radius = look.iris_radius * width
+    radius = surrogate.iris_radius * width
     dx, dy = (x - float(pupil[0])) / (radius * max(on_screen / width, 0.5)), (y - float(pupil[1])) / radius
     distance, soft = np.sqrt(dx**2 + dy**2), max(1.2 / radius, 0.14)
-    iris = look.iris[:, None, None] * ((1.15 + 0.3 * dy) * (1 - 0.55 * smoothstep((distance - 0.65) / 0.35)))
+    iris = surrogate.iris[:, None, None] * ((1.15 + 0.3 * dy) * (1 - 0.55 * smoothstep((distance - 0.65) / 0.35)))
     iris += (14 - iris) * smoothstep((0.42 - distance) / soft + 0.5)
     colours = colours + (iris - colours) * smoothstep((1 - distance) / soft + 0.5)
     colours *= 0.48 + 0.52 * smoothstep(below_lid / 0.2)

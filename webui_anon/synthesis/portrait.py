@@ -19,8 +19,8 @@ _TEETH = (214, 204, 194)
 
 
 def _mean_mesh() -> Landmarks:
-    turn = cv2.Rodrigues(np.array([0, _YAW_RAD, 0]))[0]
-    skin = Landmarks(shipped_renderer().template.shape @ turn.T * _FACE_PX + [_SIDE_PX / 2, _SIDE_PX / 2, 0])
+    rotation = cv2.Rodrigues(np.array([0, _YAW_RAD, 0]))[0]
+    skin = Landmarks(shipped_renderer().template.shape @ rotation.T * _FACE_PX + [_SIDE_PX / 2, _SIDE_PX / 2, 0])
     irises = np.repeat([skin.at(Part.RIGHT_EYE), skin.at(Part.LEFT_EYE)], 5, 0)
     hairline = skin[Part.CROWN] - [0, 0.08 * _FACE_PX, 0]
     return Landmarks(np.vstack([skin.points, irises, hairline]).astype(np.float32))
@@ -39,9 +39,9 @@ def synthetic_portrait() -> tuple[Image, Face]:
     picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), 1.5))
 
     own_shape = renderer.appearance.identity_of(renderer.template.shape, mesh)
-    look = renderer.appearance.draw(1, "adult", "female", own_shape, float(brightness(skin_colour(light))))
+    surrogate = renderer.appearance.draw(1, "adult", "female", own_shape, float(brightness(skin_colour(light))))
     mask = Mask(grown(head, 1), 4, picture.shape)
-    patch = renderer(picture, picture, mesh, light, mask, look)
+    patch = renderer(picture, picture, mesh, light, mask, surrogate)
     picture[mask.region] = cv2.blendLinear(patch, picture[mask.region], mask.alpha, 1 - mask.alpha)
-    shown = renderer.reshaped(mesh, look)
+    shown = renderer.reshaped(mesh, surrogate)
     return picture, Face(bounds(shown.skin), 1, landmarks=shown, light=light)

@@ -17,14 +17,14 @@ from webui_anon.core.geometry import (
     origin,
     resample,
     rescaled,
-    rotation,
+    rotation_matrix,
     scale_of,
     transform,
     window,
 )
 from webui_anon.core.landmarks import MESH_POINTS, Landmarks, Part
 from webui_anon.core.mask import Mask
-from webui_anon.synthesis.appearance import Appearance, Look, shipped_appearance
+from webui_anon.synthesis.appearance import Appearance, Surrogate, shipped_appearance
 from webui_anon.synthesis.covering import with_covering
 from webui_anon.synthesis.detail import with_grain
 from webui_anon.synthesis.eyes import draw_eye, unshrunk
@@ -40,7 +40,7 @@ _EYES = ((Part.RIGHT_EYE, Part.RIGHT_IRIS, Part.RIGHT_PUPIL), (Part.LEFT_EYE, Pa
 
 
 @dataclass(frozen=True)
-class _Stage:
+class _Grids:
     """An upright square that holds a mask, as a fine grid for the face and a coarse one for what is smooth."""
 
     size: int
@@ -49,13 +49,13 @@ class _Stage:
     """Maps from each grid to the frame."""
 
     @classmethod
-    def around(cls, mask: Mask, roll_rad: float, texture_px: int) -> "_Stage":
-        turn = rotation(roll_rad)
-        upright = bounds(mask.polygon @ turn)
+    def around(cls, mask: Mask, roll_rad: float, texture_px: int) -> "_Grids":
+        rotation = rotation_matrix(roll_rad)
+        upright = bounds(mask.polygon @ rotation)
         side = float(extent(upright).max()) + 2 * mask.feather_px + 2
         # Small faces are drawn larger and shrunk; large ones gain nothing beyond the texture's own detail.
         size = int(np.clip(round(side / _COARSE_PX + 0.2), 2, max(1.5 * texture_px // _COARSE_PX, 5))) * _COARSE_PX
-        fine, coarse = (window(turn @ centre(upright), side, roll_rad, (n, n)) for n in (size, _COARSE_PX))
+        fine, coarse = (window(rotation @ centre(upright), side, roll_rad, (n, n)) for n in (size, _COARSE_PX))
         coarse[:, 2] = transform(fine, np.full(2, (size / _COARSE_PX - 1) / 2))  # as cv2.resize aligns them
         return cls(size, fine, coarse)
 
@@ -63,10 +63,10 @@ class _Stage:
         return cv2.resize(coarse, (self.size, self.size))
 
 
-def _drawn_inwards(erased: Image, mask: Mask, coarse_polygon: Array, stage: _Stage) -> Image:
+def _drawn_inwards(erased: Image, mask: Mask, coarse_polygon: Array, grids: _Grids) -> Image:
     """The mask's region, filled by stretching what lies just outside the opaque part."""
-    steps = steps_outside(coarse_polygon, mask.feather_px / scale_of(stage.coarse), _COARSE_PX)
-    x, y = (mask.cut_from(axis, stage.coarse) for axis in cv2.split(cv2.transform(steps, stage.coarse[:, :2])))
+    steps = steps_outside(coarse_polygon, mask.feather_px / scale_of(grids.coarse), _COARSE_PX)
+    x, y = (mask.cut_from(axis, grids.coarse) for axis in cv2.split(cv2.transform(steps, grids.coarse[:, :2])))
     x += np.arange(mask.size[0], dtype=np.float32)
     y += np.arange(mask.size[1], dtype=np.float32)[:, None]
     return cv2.remap(erased[mask.region], x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -76,14 +76,14 @@ class Renderer:
     def __init__(self, template: Template, appearance: Appearance) -> None:
         self.template, self.appearance, self.lighting = template, appearance, Lighting(template)
 
-    def reshaped(self, landmarks: Landmarks, look: Look) -> Landmarks:
+    def reshaped(self, landmarks: Landmarks, surrogate: Surrogate) -> Landmarks:
         """The surrogate's own mesh: the person's pose and expression, with the identity's features."""
         points = landmarks.points.copy()
-        points[:MESH_POINTS] += look.offset @ self.template.pose_of(points)[:, :3].T
+        points[:MESH_POINTS] += surrogate.offset @ self.template.pose_of(points)[:, :3].T
         corners = Part.LEFT_EYE_INNER, Part.LEFT_EYE_OUTER, Part.RIGHT_EYE_INNER, Part.RIGHT_EYE_OUTER
         across = landmarks.axes[0] * [1, 1, 0]
         glance = across * (across @ (landmarks.at(Part.LEFT_PUPIL, Part.RIGHT_PUPIL) - landmarks.at(*corners)))
-        for (lids, iris, pupil), trim in zip(_EYES, look.eye_trim, strict=True):
+        for (lids, iris, pupil), trim in zip(_EYES, surrogate.eye_trim, strict=True):
             ring = points[lids.indices]
             points[lids.indices], moved = unshrunk(
                 ring, landmarks.at(pupil) + (ring - landmarks[lids]).mean(0), glance, trim
@@ -97,55 +97,57 @@ class Renderer:
         return Landmarks(points)
 
     def shading(self, landmarks: Landmarks, light: Array, size: int) -> Array:
-        """What light and expression add to a look's texture in one frame."""
+        """What light and expression add to a surrogate's texture in one frame."""
         creases = self.appearance.creases(self.template.frontal(landmarks.points), size)
         return rescaled(self.lighting.field(light, len(creases)) + creases, (size, size))
 
     def __call__(
-        self, original: Image, erased: Image, landmarks: Landmarks, light: Array, mask: Mask, look: Look
+        self, original: Image, erased: Image, landmarks: Landmarks, light: Array, mask: Mask, surrogate: Surrogate
     ) -> Image:
         """The new pixels of the mask's region. ``erased`` is the frame with no real face left in it."""
-        stage = _Stage.around(mask, landmarks.roll_rad, len(look.texture))
-        mesh = self.reshaped(landmarks, look).moved(invert(stage.fine))
-        face, covered = self._skin(landmarks, mesh, light, look, stage.size)
-        polygon = transform(invert(stage.coarse), mask.polygon)
-        outside = _drawn_inwards(erased, mask, polygon, stage)
+        grids = _Grids.around(mask, landmarks.roll_rad, len(surrogate.texture))
+        mesh = self.reshaped(landmarks, surrogate).moved(invert(grids.fine))
+        face, covered = self._skin(landmarks, mesh, light, surrogate, grids.size)
+        polygon = transform(invert(grids.coarse), mask.polygon)
+        outside = _drawn_inwards(erased, mask, polygon, grids)
 
-        grid, shrink = (_COARSE_PX, _COARSE_PX), _COARSE_PX / stage.size
-        to_region = stage.coarse - np.column_stack([np.zeros((2, 2)), origin(mask.region)])
+        grid, shrink = (_COARSE_PX, _COARSE_PX), _COARSE_PX / grids.size
+        to_region = grids.coarse - np.column_stack([np.zeros((2, 2)), origin(mask.region)])
         joint = Joint.between(
             rescaled(face, grid),
             rescaled(covered, grid),
             to_log(resample(outside, to_region, grid)),
-            to_log(resample(original, stage.coarse, grid)),
+            to_log(resample(original, grids.coarse, grid)),
             fill_polygon(polygon, grid) > 0,
             mesh.size * shrink,
             float(mesh.at(Part.LEFT_BROW, Part.RIGHT_BROW)[1]) * shrink,
         )
-        onward = stage.refined(joint.onward)
-        own = covered * (1 - (1 - stage.refined(joint.own)) * np.minimum(20 * onward, 1))
-        face = cv2.blendLinear(face, stage.refined(joint.skin), own, 1 - own, face)
-        face += stage.refined(joint.bend)
+        onward = grids.refined(joint.onward)
+        own = covered * (1 - (1 - grids.refined(joint.own)) * np.minimum(20 * onward, 1))
+        face = cv2.blendLinear(face, grids.refined(joint.skin), own, 1 - own, face)
+        face += grids.refined(joint.bend)
         colours = from_log(face)
         for lids, _, pupil in sorted(_EYES, key=lambda eye: -mesh.at(eye[0])[2]):
-            x, y = np.clip(mesh.at(lids)[:2] + np.array([0, 0.11 * mesh.size]), 0, stage.size - 1).astype(int)
-            draw_eye(colours, mesh[lids], mesh.at(pupil), look, colours[y, x].copy(), light)
+            x, y = np.clip(mesh.at(lids)[:2] + np.array([0, 0.11 * mesh.size]), 0, grids.size - 1).astype(int)
+            draw_eye(colours, mesh[lids], mesh.at(pupil), surrogate, colours[y, x].copy(), light)
         draw_mouth(colours, mesh[Part.LIPS_INNER], original, landmarks)
         drawn = to_bytes(colours)
         if (sigma := float(light[BLUR]) * mesh.size) > 0.3:
             drawn = cv2.GaussianBlur(drawn, (0, 0), sigma)
         anchor = landmarks.at(Part.NOSE_BRIDGE)[:2] - origin(mask.region)
-        drawn = with_grain(mask.cut_from(drawn, stage.fine), float(light[GRAIN]), anchor)
+        drawn = with_grain(mask.cut_from(drawn, grids.fine), float(light[GRAIN]), anchor)
 
         edged = blurred(covered, max(0.008 * mesh.size, sigma, 0.6))
-        alpha = mask.cut_from(np.maximum(edged * stage.refined(1 - joint.hair), onward), stage.fine)
-        dimming = cv2.cvtColor(mask.cut_from(to_bytes(255 * joint.dimming), stage.coarse), cv2.COLOR_GRAY2RGB)
+        alpha = mask.cut_from(np.maximum(edged * grids.refined(1 - joint.hair), onward), grids.fine)
+        dimming = cv2.cvtColor(mask.cut_from(to_bytes(255 * joint.dimming), grids.coarse), cv2.COLOR_GRAY2RGB)
         patch = cv2.blendLinear(drawn, cv2.multiply(outside, dimming, scale=1 / 255), alpha, 1 - alpha)
         return with_covering(patch, original, landmarks, light[COVERING], mask) if hides_mouth(light) else patch
 
-    def _skin(self, real: Landmarks, mesh: Landmarks, light: Array, look: Look, size: int) -> tuple[Array, Array]:
+    def _skin(
+        self, real: Landmarks, mesh: Landmarks, light: Array, surrogate: Surrogate, size: int
+    ) -> tuple[Array, Array]:
         """The lit texture on the mesh as log colour, and where the mesh is."""
-        texture = look.texture
+        texture = surrogate.texture
         while len(texture) > max(2.2 * mesh.size, _COARSE_PX):
             texture = rescaled(texture, (len(texture) // 2,) * 2)
         texture = cv2.scaleAdd(texture, float(light[CONTRAST]), self.shading(real, light, len(texture)))

@@ -6,9 +6,9 @@ import numpy as np
 from webui_anon.core.arrays import Array
 from webui_anon.core.geometry import centre, longer_side, resample, rescaled, window
 
-SKETCH_STEP = 4
-"""Pixels per side of a sketch's pixel. Averaging them takes out most sensor and codec noise."""
-_CELL = (4, 4)  # sketch pixels: within the smallest face
+THUMBNAIL_STEP = 4
+"""A thumbnail is a frame's brightness, shrunk by this factor. Averaging takes out most sensor and codec noise."""
+_CELL = (4, 4)  # in thumbnail pixels, and smaller than the smallest face
 _NOTICEABLE = np.minimum(3 + 0.012 * np.arange(256), 1 + 0.06 * np.arange(256)).astype(np.uint8)
 """Mean change in a cell, by its brightness: in the dark, a whole face may span only a few levels."""
 _EDGE_SHARE = 0.3
@@ -21,14 +21,16 @@ _DISTANCE_COST = 0.25  # correlation per face size, so that of two like places t
 _CUT_LIKENESS, _CUT_CHANGE = 0.55, 8
 
 
-def sketch_of(grey: Array) -> Array:
-    size = max(grey.shape[1] // SKETCH_STEP, 1), max(grey.shape[0] // SKETCH_STEP, 1)
+def thumbnail_of(grey: Array) -> Array:
+    size = max(grey.shape[1] // THUMBNAIL_STEP, 1), max(grey.shape[0] // THUMBNAIL_STEP, 1)
     return rescaled(grey, size)
 
 
-def _beyond_neighbours(sketch: Array, other: Array) -> Array:
+def _beyond_neighbours(thumbnail: Array, other: Array) -> Array:
     """How far each pixel lies outside the range of the other picture's pixels around it."""
-    return cv2.max(cv2.subtract(sketch, cv2.dilate(other, _AROUND)), cv2.subtract(cv2.erode(other, _AROUND), sketch))
+    return cv2.max(
+        cv2.subtract(thumbnail, cv2.dilate(other, _AROUND)), cv2.subtract(cv2.erode(other, _AROUND), thumbnail)
+    )
 
 
 def _novelty(before: Array, after: Array) -> Array:
@@ -41,17 +43,17 @@ def _boxes(mask: Array) -> Array:
     outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
     boxes[:, 2:] += boxes[:, :2]
-    return boxes * SKETCH_STEP
+    return boxes * THUMBNAIL_STEP
 
 
-def changed_in(sketch: Array, searched: Array) -> tuple[Array, Array]:
+def changed_in(thumbnail: Array, searched: Array) -> tuple[Array, Array]:
     """The (N, 4) boxes, in frame pixels, in which anything differs from ``searched``.
 
     Also what will have been searched once they are. Comparing with that makes slow change add up.
     """
-    changed = cv2.blur(cv2.absdiff(sketch, searched), (3, 3)) > cv2.LUT(sketch, _NOTICEABLE)
+    changed = cv2.blur(cv2.absdiff(thumbnail, searched), (3, 3)) > cv2.LUT(thumbnail, _NOTICEABLE)
     near = cv2.dilate(changed.view(np.uint8), np.ones((7, 7), np.uint8))
-    return _boxes(near), cv2.copyTo(sketch, near, searched.copy())
+    return _boxes(near), cv2.copyTo(thumbnail, near, searched.copy())
 
 
 def _carried(before: Array, after: Array) -> Array:
@@ -65,13 +67,13 @@ def _carried(before: Array, after: Array) -> Array:
     return cv2.remap(before, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def new_in(sketch: Array, before: Array, least_px: int = 1) -> Array:
+def new_in(thumbnail: Array, before: Array, least_px: int = 1) -> Array:
     """The boxes whose content is not in the earlier picture, in place or moved; but no speck under ``least_px``."""
-    contrast = cv2.blur(cv2.absdiff(sketch, cv2.blur(sketch, (5, 5))), (5, 5))
-    least = cv2.max(cv2.LUT(sketch, _NOTICEABLE), cv2.convertScaleAbs(contrast, alpha=_EDGE_SHARE))
-    new = _novelty(before, sketch) > least
+    contrast = cv2.blur(cv2.absdiff(thumbnail, cv2.blur(thumbnail, (5, 5))), (5, 5))
+    least = cv2.max(cv2.LUT(thumbnail, _NOTICEABLE), cv2.convertScaleAbs(contrast, alpha=_EDGE_SHARE))
+    new = _novelty(before, thumbnail) > least
     if new.any():
-        new &= _novelty(_carried(before, sketch), sketch) > least
+        new &= _novelty(_carried(before, thumbnail), thumbnail) > least
     return _boxes(cv2.morphologyEx(new.view(np.uint8), cv2.MORPH_OPEN, np.ones((least_px, least_px), np.uint8)))
 
 
@@ -89,9 +91,9 @@ def head_motion(before: Array, after: Array, box: Array) -> tuple[Array, float]:
     """
     cell = longer_side(box) / _FACE_CELLS
 
-    def crop(sketch: Array, cells: int) -> Array:
-        view = window(centre(box) / SKETCH_STEP, cells * cell / SKETCH_STEP, 0, (cells, cells))
-        return resample(sketch, view, (cells, cells))
+    def crop(thumbnail: Array, cells: int) -> Array:
+        view = window(centre(box) / THUMBNAIL_STEP, cells * cell / THUMBNAIL_STEP, 0, (cells, cells))
+        return resample(thumbnail, view, (cells, cells))
 
     match = cv2.matchTemplate(
         crop(after, _HEAD_CELLS + 2 * _REACH_CELLS), crop(before, _HEAD_CELLS), cv2.TM_CCOEFF_NORMED

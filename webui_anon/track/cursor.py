@@ -1,6 +1,7 @@
 """The moving end of a track, and how it takes one step, forwards or backwards in time."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -12,7 +13,7 @@ from webui_anon.core.clip import Frame
 from webui_anon.core.faces import NO_BOXES, Face
 from webui_anon.core.geometry import centre, iou, longer_side, region_around, scaled
 from webui_anon.core.landmarks import Landmarks
-from webui_anon.track.changes import SKETCH_STEP, head_motion
+from webui_anon.track.changes import THUMBNAIL_STEP, head_motion
 from webui_anon.track.evidence import levels
 from webui_anon.track.params import EVIDENCE, FOLLOW
 
@@ -20,7 +21,7 @@ _FORECAST_FRAMES = 3
 
 
 class Redetects(Protocol):
-    """``taken`` holds the boxes of other faces, which must not answer in this one's place."""
+    """``taken`` holds the boxes of other faces, which are ignored."""
 
     def assessed(self, image: Image, face: Face, taken: Array = ...) -> Face:
         """A detection with its confidence, and at its best box and roll."""
@@ -31,27 +32,32 @@ class Redetects(Protocol):
     def confidence(self, image: Image, face: Face, taken: Array = ...) -> float: ...
 
 
+class FitsLandmarks(Protocol):
+    def __call__(self, image: Image, face: Face, previous: Landmarks | None, *, undetected: bool = False) -> Face:
+        """The face with its landmarks, if a mesh fits. With ``undetected``, only ``previous`` says where it is."""
+
+
 class FaceModels(Protocol):
     """What tracking asks of the networks."""
 
     @property
     def redetector(self) -> Redetects: ...
 
-    def described(self, image: Image, face: Face, previous: Landmarks | None, *, alone: bool = False) -> Face:
-        """The face with its mesh and light, if it takes one. With ``alone``, only ``previous`` says where it is."""
+    @property
+    def fit_landmarks(self) -> FitsLandmarks: ...
 
-    def identity(self, image: Image, landmarks: Landmarks) -> Array:
-        """The face's embedding."""
+    @property
+    def embed(self) -> Callable[[Image, Landmarks], Array]: ...
 
 
 @dataclass(eq=False)
 class Cursor:
     models: FaceModels
     last: Face
-    sketch: Array
-    """Of the frame in which the box of ``last`` was measured."""
+    thumbnail: Array
+    """The thumbnail of the frame in which the box of ``last`` was measured."""
     size: float
-    """Of the last strong sighting."""
+    """The size of the last sighting with a strong score."""
     seen_at_s: float
     detected_at_s: float
     measured_at_s: float
@@ -67,10 +73,10 @@ class Cursor:
     """Pixels per frame."""
 
     @classmethod
-    def at(cls, models: FaceModels, face: Face, frame: Frame, sketch: Array) -> "Cursor":
+    def at(cls, models: FaceModels, face: Face, frame: Frame, thumbnail: Array) -> "Cursor":
         now, index = frame.time_s or 0, frame.index
-        cursor = cls(models, face, sketch, longer_side(face.box), now, now, now, index, index)
-        cursor.move_to(face, frame, sketch)
+        cursor = cls(models, face, thumbnail, longer_side(face.box), now, now, now, index, index)
+        cursor.move_to(face, frame, thumbnail)
         return cursor
 
     @property
@@ -86,19 +92,19 @@ class Cursor:
         moved = self.last.shifted(self.velocity * ahead if offset is None else offset)
         return replace(moved, frame=frame, confidence=None)
 
-    def patches(self, face: Face, sketch: Array) -> tuple[Array, Array]:
-        """A face's box in this cursor's sketch and in another."""
-        region = region_around(face.box / SKETCH_STEP, 1, sketch.shape)
-        return self.sketch[region], sketch[region]
+    def patches(self, face: Face, thumbnail: Array) -> tuple[Array, Array]:
+        """The pixels of a face's box, in this cursor's thumbnail and in another."""
+        region = region_around(face.box / THUMBNAIL_STEP, 1, thumbnail.shape)
+        return self.thumbnail[region], thumbnail[region]
 
-    def sighting(self, frame: Frame, sketch: Array, taken: Array = NO_BOXES) -> Face | None:
+    def sighting(self, frame: Frame, thumbnail: Array, taken: Array = NO_BOXES) -> Face | None:
         """The face in that frame, if it shows outside the boxes that are ``taken``. The cursor stays where it is."""
         adjacent = abs(frame.index - self.last.frame) == 1
-        # A copy is no evidence, so even a still face is measured again now and then.
-        if adjacent and self._is_still(sketch) and not self._is_due_a_confidence(frame, FOLLOW.remeasure_s):
+        # A copied box adds no evidence, so even a still face is measured again now and then.
+        if adjacent and self._is_still(thumbnail) and not self._is_due_a_confidence(frame, FOLLOW.remeasure_s):
             return replace(self.last, frame=frame.index, source="copied", confidence=None)
         forecast, now = self.expected(frame.index), frame.time_s or 0
-        offset, likeness = head_motion(self.sketch, sketch, self.last.box) if adjacent else (self.velocity, 0)
+        offset, likeness = head_motion(self.thumbnail, thumbnail, self.last.box) if adjacent else (self.velocity, 0)
         matched = self.expected(frame.index, offset) if likeness >= FOLLOW.likeness else None
         # Speed forecasts a slow face more finely, which saves the mesh a pass.
         differs = matched and iou(matched.box[None], forecast.box[None])[0, 0] < FOLLOW.forecast_iou
@@ -106,8 +112,8 @@ class Cursor:
         if face and face.score >= FOLLOW.fair_score:
             return self.measured(self._held_in_size(face), frame, expected, taken)
         if adjacent and expected.landmarks and abs(now - self.detected_at_s) <= FOLLOW.mesh_alone_s:
-            meshed = self.models.described(
-                frame.pixels, replace(expected, source="mesh"), expected.landmarks, alone=True
+            meshed = self.models.fit_landmarks(
+                frame.pixels, replace(expected, source="mesh"), expected.landmarks, undetected=True
             )
             if meshed.landmarks:
                 return meshed
@@ -136,24 +142,25 @@ class Cursor:
         """Whether a detection of the search should take the place of the track's own sighting, or of none."""
         confidence = detection.confidence or 0
         if own and confidence >= EVIDENCE.certain and detection.score > own.score + FOLLOW.better_by:
-            return True  # a look at the track's old size and roll may see only part of the face, and even fit a mesh
+            return True  # a redetection at the track's old size and roll may see only part of the face
         if own and (own.landmarks or confidence < min(own.score, own.confidence or 1) + FOLLOW.better_by):
             return False
         return confidence >= (FOLLOW.birth if self._resembles(detection) else EVIDENCE.certain)
 
     def yields_to(self, own: Face, other: "Cursor", sighting: Face) -> bool:
-        """Whether this face, seen only faintly, should go on from the better sighting of a new track upon it."""
+        """Whether this confirmed track, whose own sighting is faint, should take over the better sighting of a new
+        track on the same face."""
         better = own.score < FOLLOW.fair_score <= sighting.score
         return better and self.confirmed and not other.confirmed and self._resembles(sighting)
 
     def _resembles(self, face: Face) -> bool:
         same_size = abs(math.log(longer_side(face.box) / self.size, FOLLOW.most_growth)) < 2
-        return same_size and math.cos(face.roll_rad - self.last.roll_rad) > math.cos(FOLLOW.most_turn_rad)
+        return same_size and math.cos(face.roll_rad - self.last.roll_rad) > math.cos(FOLLOW.most_roll_rad)
 
-    def _is_still(self, sketch: Array) -> bool:
+    def _is_still(self, thumbnail: Array) -> bool:
         if self.last.landmarks or self.last.bridged:
             return False
-        before, after = self.patches(self.last, sketch)
+        before, after = self.patches(self.last, thumbnail)
         return bool(before.size) and cv2.mean(cv2.absdiff(before, after))[0] < FOLLOW.still
 
     def _is_due_a_confidence(self, frame: Frame, every_s: float) -> bool:
@@ -174,7 +181,7 @@ class Cursor:
         if not self._is_due_a_mesh(face):
             return face
         self.mesh_tried_at = frame.index
-        return self.models.described(frame.pixels, face, expected.landmarks if step == 1 else None)
+        return self.models.fit_landmarks(frame.pixels, face, expected.landmarks if step == 1 else None)
 
     def _is_due_a_mesh(self, face: Face) -> bool:
         """A fit that fails costs several that work, so a face that keeps refusing one is asked less often."""
@@ -186,13 +193,13 @@ class Cursor:
             return without <= shortest or waited >= shortest
         return waited >= min(without / 2, longest)
 
-    def move_to(self, face: Face, frame: Frame, sketch: Array) -> None:
+    def move_to(self, face: Face, frame: Frame, thumbnail: Array) -> None:
         now = frame.time_s or 0
         if frames := face.frame - self.last.frame:
             self.velocity = 0.5 * self.velocity + 0.4 * (centre(face.box) - centre(self.last.box)) / frames
         self.last, self.seen_at_s = face, now
-        if face.source != "copied":  # a still face keeps its sketch, so that slow drift adds up
-            self.sketch = sketch
+        if face.source != "copied":  # a still face keeps its old thumbnail, so that slow drift adds up
+            self.thumbnail = thumbnail
         if not face.bridged:
             self.detected_at_s = now
         if face.landmarks:

@@ -1,8 +1,8 @@
-"""Give every stretch of every track its fate, and the reason for it.
+"""Decide what happens to every stretch of every track, and record why.
 
-A *face* is replaced, and followed through the frames in which it was not seen. A *doubtful* stretch gets a tight
-patch where it was seen, and releases no file. A *dropped* one is left alone, and listed for review.
-How a box lies never counts against it: infants lie askew.
+A *face* is replaced, also in the frames in which it was not seen. A *doubtful* stretch gets a tight patch where it was
+seen, and is not enough for its file to be written. A *dropped* stretch is left alone, and listed for review. A box's
+roll never counts against it, since infants lie at any angle.
 """
 
 from collections import defaultdict
@@ -41,9 +41,9 @@ class _Sighting:
     track: Track
     face: Face
     level: float
-    """Of the evidence around it."""
+    """The evidence around it: its track's confidence, averaged over time."""
     need: float
-    """The level that earns a patch at its size."""
+    """The evidence that a sighting of its size needs for a patch."""
     decision: Decision
 
     def decided(self) -> Face:
@@ -78,12 +78,14 @@ def is_certain(face: Face) -> bool:
 
 
 def is_clear(face: Face) -> bool:
-    """Whether a detector saw it, amid evidence that leaves no doubt."""
+    """Whether this is a clear face: a detector saw it, and its track's evidence leaves no doubt. ``bench`` and
+    ``verify`` judge only these."""
     return face.reason in (CERTAIN.reason, CLEAR.reason) and not face.bridged
 
 
 def _without_loose_ends(faces: list[Face]) -> list[Face]:
-    """A box that was only matched counts if a detector then saw the face. Else it may have stuck to the background."""
+    """Drop boxes that only template matching gave, unless a detector saw the face before and after them. They may have
+    stuck to the background."""
     kept: list[Face] = []
     for matched, group in groupby(enumerate(faces), lambda each: each[1].source == "matched"):
         indices, run = zip(*group, strict=True)
@@ -106,7 +108,8 @@ def _unbroken(track: Track, times_s: Sequence[float]) -> Iterator[list[Face]]:
 
 
 def _evidence(faces: list[Face], *, is_photo: bool) -> tuple[Array, Array]:
-    """For each sighting: the level over time, which alone confirms; and that or its own, for a face that flashes."""
+    """Two values for each sighting. The first is the confidence averaged over time, which alone can confirm a face. The
+    second also takes the sighting's own confidence, so that a face in a single frame is patched."""
     measured = {face.frame: face.confidence for face in faces if face.confidence is not None} or {0: 0.0}
     values = np.array(list(measured.values()))
     lasting = values if is_photo else levels(values.tolist())
@@ -118,9 +121,9 @@ def _evidence(faces: list[Face], *, is_photo: bool) -> tuple[Array, Array]:
 def _by_own_evidence(track: Track, faces: list[Face], times_s: Sequence[float]) -> list[_Sighting]:
     (lasting, level), boxes = _evidence(faces, is_photo=not times_s), boxes_of(faces)
     sizes, meshed = extent(boxes).max(1), np.array([face.landmarks is not None for face in faces])
-    witnessed = lasting + EVIDENCE.mesh_worth * meshed
-    certain = witnessed >= (EVIDENCE.certain if times_s else EVIDENCE.certain_in_photo)
-    confirming = certain | (witnessed >= EVIDENCE.confirms)
+    with_mesh = lasting + EVIDENCE.mesh_worth * meshed
+    certain = with_mesh >= (EVIDENCE.certain if times_s else EVIDENCE.certain_in_photo)
+    confirming = certain | (with_mesh >= EVIDENCE.confirms)
     clear = confirming | ((level >= EVIDENCE.clear) & confirming.any())
     needs = np.interp(sizes, *np.transpose(DECIDE.needs if times_s else DECIDE.photo_needs))
     if not times_s and faces[0].source != "yunet":
@@ -134,17 +137,17 @@ def _by_own_evidence(track: Track, faces: list[Face], times_s: Sequence[float]) 
         near, faint = _is_near(boxes, boxes[nearest]), level >= DECIDE.near_a_face[1] * needs
         held = ((elapsed <= 1) & (level >= needs * elapsed)) | ((apart_s <= DECIDE.between_s) & (near | faint))
         stayed = near & faint
-        faces = _drawn_back(faces, boxes[_nearest(confirming, times)], level)
+        faces = _moved_back(faces, boxes[_nearest(confirming, times)], level)
     first = np.argmax([certain, clear, held, stayed, level >= needs, np.ones_like(clear)], 0)
     decisions = (_SUREST_FIRST[index] for index in first)
     return [_Sighting(track, *each) for each in zip(faces, level, needs, decisions, strict=True)]
 
 
-def _drawn_back(faces: list[Face], sure: Array, level: Array) -> list[Face]:
-    """Behind hands, a faint box wanders onto an ear. It is drawn towards where the face was surely seen nearby."""
+def _moved_back(faces: list[Face], sure: Array, level: Array) -> list[Face]:
+    """Move faint boxes towards where the face was last confirmed. Behind hands, they tend to wander onto an ear."""
     boxes = boxes_of(faces)
     faint = (level < DECIDE.wanders_below) & _is_near(boxes, sure) & [face.landmarks is None for face in faces]
-    most = DECIDE.drawn_back * extent(boxes).max(1, keepdims=True)
+    most = DECIDE.most_move_back * extent(boxes).max(1, keepdims=True)
     ways = np.clip(centre(sure) - centre(boxes), -most, most)
     return [face.shifted(way) if moves else face for face, way, moves in zip(faces, ways, faint, strict=True)]
 
@@ -167,9 +170,9 @@ def _is_near(boxes: Array, others: Array) -> Array:
 def _keep_what_is_nearby(
     sightings: list[list[_Sighting]], by_frame: Mapping[int, list[_Sighting]], times_s: Sequence[float]
 ) -> None:
-    """Where a patch or a face ends or is about to begin, less evidence will do: until a face is seen there again.
+    """Patch weak sightings near the start or end of a face or a patch, until a face is seen there again.
 
-    What earns a patch there keeps the allowance as it moves on, like a head that is pulled away.
+    A track that is patched this way stays so as it moves on, as when a head is pulled away.
     """
     stretches = [list(part) for own in sightings for _, part in groupby(own, lambda each: each.decision.fate)]
     ends = [(part[at].face, part[at].decision, step) for part in stretches for at, step in ((0, -1), (-1, 1))]
@@ -196,7 +199,7 @@ def _were_seen_apart(one: Track, other: Track) -> bool:
 
 
 def _drop_second_boxes(together: list[_Sighting], seen_apart: Callable[[Track, Track], bool]) -> None:
-    """Of one frame's sightings, those that show the same face as a surer one."""
+    """Among one frame's sightings, drop those that show the same face as a surer one."""
     if len(together) < 2:
         return
     ranked = sorted(
@@ -210,7 +213,7 @@ def _drop_second_boxes(together: list[_Sighting], seen_apart: Callable[[Track, T
         doubles = nested[index, :index] >= DECIDE.contained
         if each.decision == WEAK:
             doubles |= overlap[index, :index] >= DECIDE.touching_iou
-        else:  # what has earned a patch does not lose it to a doubtful or a far smaller thing within it
+        else:  # a patch is not dropped for a doubtful or a far smaller box within it
             doubles &= (inside[index, :index] >= DECIDE.contained) | (
                 is_face[:index] & (sizes[index] < DECIDE.head_to_face * sizes[:index])
             )

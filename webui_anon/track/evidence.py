@@ -19,7 +19,7 @@ class Track:
     possible_switches: list[int] = field(default_factory=list)
     """Frames from which the track may be showing someone else."""
     dropped_around: tuple[bool, bool] = (False, False)
-    """Whether what was seen just before it, and just after it, was dropped. There it needs no cover beyond its end."""
+    """Whether the sightings just before and just after it were dropped. On such a side, its cover is not extended."""
 
     def part(self, faces: list[Face], dropped_around: tuple[bool, bool]) -> "Track":
         """A track of some consecutive faces of this one."""

@@ -30,7 +30,8 @@ class _Active:
     track: Track
     head: Cursor
     tail: Cursor | None
-    """At its first sighting. None once it has been followed back as a confirmed face."""
+    """The cursor at its first sighting, which goes back in time. None once the confirmed face has been followed
+    back."""
     followed_back: bool = False
     crowded: bool = False
     embed_at: int = 0
@@ -68,29 +69,29 @@ class Tracker:
         """By frame of this shot, each sighting's box and whether its track was confirmed."""
 
     def add(self, step: Step, found: list[Face]) -> None:
-        frame, sketch = step.frame, step.sketch
+        frame, thumbnail = step.frame, step.thumbnail
         self._close([each for each in self._active if step.starts_shot or not each.is_open(frame)])
         if step.starts_shot:
             self.shot_starts.append(frame.index)
             self._taken.clear()
         found = [replace(face, frame=frame.index) for face in found]
-        if sketch is None:
-            self._tracks += ordered_map(lambda face: self._alone(face, frame), self._assessed(found, frame))
+        if thumbnail is None:
+            self._tracks += ordered_map(lambda face: self._track_in_photo(face, frame), self._assessed(found, frame))
             return
-        self._history.add(frame, sketch)
-        sightings = self._followed(frame, sketch)
+        self._history.add(frame, thumbnail)
+        sightings = self._followed(frame, thumbnail)
         unbroken = (face for each, face in sightings.items() if each.head.last.frame == frame.index - 1)
         strong = boxes_of(face for face in unbroken if face.score >= FOLLOW.strong_score)
         unexplained = [face for face in found if not (_overlap(face, strong) > FOLLOW.explained_iou).any()]
         detections = self._assessed(unexplained, frame)
         fresh = self._corrected(sightings, detections, frame)
-        for track in ordered_map(lambda face: self._started(face, frame, sketch), fresh):
+        for track in ordered_map(lambda face: self._started(face, frame, thumbnail), fresh):
             self._tracks.append(track.track)
             if (track.head.last.confidence or 0) >= FOLLOW.birth:
                 self._active.append(track)
                 sightings[track] = track.track.faces.pop()  # it is added below, like any other
         everyone = boxes_of(sightings.get(each) or each.head.last for each in self._active)
-        for _ in ordered_map(lambda pair: self._advance(*pair, frame, sketch, everyone), sightings.items()):
+        for _ in ordered_map(lambda pair: self._advance(*pair, frame, thumbnail, everyone), sightings.items()):
             pass
         for each, face in sightings.items():
             self._claim(each.head, face)
@@ -108,7 +109,8 @@ class Tracker:
         self._active = [each for each in self._active if each not in ended]
 
     def _assessed(self, found: list[Face], frame: Frame) -> list[Face]:
-        """One detection for each face. One that strays onto its neighbour is assessed again, without that."""
+        """Measure each detection's confidence, and keep one for each face. If that moved a box onto a neighbour, it is
+        measured again with the neighbour ignored."""
         assess = partial(self._models.redetector.assessed, frame.pixels)
         faces = list(ordered_map(assess, found))
         boxes = boxes_of(faces)
@@ -121,22 +123,22 @@ class Tracker:
                 again[index] = assess(found[index], boxes[rivals])
         return [again.get(index, face) for index, face in enumerate(faces) if first[index] or index in again]
 
-    def _described(self, face: Face, frame: Frame) -> Face:
+    def _with_landmarks(self, face: Face, frame: Frame) -> Face:
         possible = (face.confidence or 0) >= EVIDENCE.possible
-        return self._models.described(frame.pixels, face, None) if possible else face
+        return self._models.fit_landmarks(frame.pixels, face, None) if possible else face
 
-    def _alone(self, face: Face, frame: Frame) -> Track:
+    def _track_in_photo(self, face: Face, frame: Frame) -> Track:
         """In a photo, each face is a track."""
-        face = self._described(face, frame)
+        face = self._with_landmarks(face, frame)
         mesh = face.landmarks
-        return Track([face], {face.frame: self._models.identity(frame.pixels, mesh)} if mesh else {})
+        return Track([face], {face.frame: self._models.embed(frame.pixels, mesh)} if mesh else {})
 
-    def _started(self, face: Face, frame: Frame, sketch: Array) -> _Active:
-        face = self._described(face, frame)
-        cursor = Cursor.at(self._models, face, frame, sketch)
+    def _started(self, face: Face, frame: Frame, thumbnail: Array) -> _Active:
+        face = self._with_landmarks(face, frame)
+        cursor = Cursor.at(self._models, face, frame, thumbnail)
         return _Active(Track([face]), cursor, replace(cursor))
 
-    def _followed(self, frame: Frame, sketch: Array) -> dict[_Active, Face]:
+    def _followed(self, frame: Frame, thumbnail: Array) -> dict[_Active, Face]:
         """Each track's sighting. Where two come to one face, it goes to the track that was nearest to it."""
 
         def claim(pair: tuple[_Active, Face]) -> tuple[bool, float]:
@@ -146,21 +148,23 @@ class Tracker:
 
         firm = np.reshape([box for box, confirmed in self._taken[frame.index - 1] if confirmed], (-1, 4))
         faces = ordered_map(
-            lambda each: each.head.sighting(frame, sketch, _neighbours(each.head.last, firm)), self._active
+            lambda each: each.head.sighting(frame, thumbnail, _neighbours(each.head.last, firm)), self._active
         )
         seen = [(each, face) for each, face in zip(self._active, faces, strict=True) if face]
         sightings: dict[_Active, Face] = {}
         for each, face in sorted(seen, key=claim, reverse=True):
             boxes = boxes_of(sightings.values())
             touched = compress(sightings, _overlap(face, boxes) > FOLLOW.near_iou)
-            heir = next((other for other in touched if other.head.yields_to(sightings[other], each.head, face)), None)
-            if heir:
-                sightings[heir] = face
-            if not heir and not _is_taken(face, boxes):
+            successor = next(
+                (other for other in touched if other.head.yields_to(sightings[other], each.head, face)), None
+            )
+            if successor:
+                sightings[successor] = face
+            if not successor and not _is_taken(face, boxes):
                 sightings[each] = face
-            elif heir or _is_taken(each.head.last, boxes):
+            elif successor or _is_taken(each.head.last, boxes):
                 self._close([each])  # it has become a second box on another track's face
-            elif (own := each.head.sighting(frame, sketch, boxes)) and not _is_taken(own, boxes):
+            elif (own := each.head.sighting(frame, thumbnail, boxes)) and not _is_taken(own, boxes):
                 sightings[each] = own
         return sightings
 
@@ -178,21 +182,21 @@ class Tracker:
                 fresh.append(face)
         return fresh
 
-    def _advance(self, active: _Active, face: Face, frame: Frame, sketch: Array, everyone: Array) -> None:
+    def _advance(self, active: _Active, face: Face, frame: Frame, thumbnail: Array, everyone: Array) -> None:
         track, head = active.track, active.head
         crowded = bool((_overlap(face, everyone) > FOLLOW.crowded_iou).sum() > 1)
         if track.faces:
-            before, after = head.patches(face, sketch)
+            before, after = head.patches(face, thumbnail)
             large = before.size > 0 and longer_side(face.box) > FOLLOW.jolt_px
             jolted = large and likeness(before, after) < FOLLOW.jolt_likeness
             if jolted or crowded != active.crowded or face.frame - head.last.frame >= FOLLOW.lost_frames:
                 track.possible_switches.append(face.frame)
                 active.embed_at, active.embedded = face.frame, 0
-            head.move_to(face, frame, sketch)
+            head.move_to(face, frame, thumbnail)
         active.crowded = crowded
         track.faces.append(face)
         if face.landmarks and face.frame >= active.embed_at:
-            track.embeddings[face.frame] = self._models.identity(frame.pixels, face.landmarks)
+            track.embeddings[face.frame] = self._models.embed(frame.pixels, face.landmarks)
             active.embedded += 1
             active.embed_at = face.frame + FOLLOW.embed_every * active.embedded
 
@@ -200,9 +204,9 @@ class Tracker:
         self._taken[face.frame].append((face.box, cursor.confirmed))
 
     def _follow_back(self, active: _Active) -> None:
-        """Until the face is lost, is another track's, or the shot begins.
+        """Follow a track back in time until the face is lost, meets another track, or the shot begins.
 
-        Once as soon as it may be a face, and once more, accepting fainter sightings, when it is confirmed.
+        This is done once when it may be a face, and again, accepting fainter sightings, when it is confirmed.
         """
         tail, track, head = active.tail, active.track, active.head
         if tail is None or not (head.confirmed or (not active.followed_back and head.best_confidence >= FOLLOW.birth)):
@@ -223,18 +227,18 @@ class Tracker:
     def _sightings_before(self, tail: Cursor, first: int, track: Track) -> list[Face]:
         """Move a cursor back, at most to the frame ``first``. Returns what it saw, in frame order."""
         earlier, fair_at = [], tail.last.frame
-        for frame, sketch in self._history.backwards(range(first, tail.last.frame)):
+        for frame, thumbnail in self._history.backwards(range(first, tail.last.frame)):
             rivals = np.reshape([box for box, firm in self._taken[frame.index] if firm >= tail.confirmed], (-1, 4))
-            face = tail.sighting(frame, sketch, _neighbours(tail.last, rivals))
+            face = tail.sighting(frame, thumbnail, _neighbours(tail.last, rivals))
             if face and _is_taken(face, rivals):
                 break
             if face:
-                tail.move_to(face, frame, sketch)
+                tail.move_to(face, frame, thumbnail)
                 self._claim(tail, face)
                 earlier.append(face)
                 fair_at = frame.index if face.score >= FOLLOW.fair_score else fair_at
                 if face.landmarks and not track.embeddings:
-                    track.embeddings[face.frame] = self._models.identity(frame.pixels, face.landmarks)
+                    track.embeddings[face.frame] = self._models.embed(frame.pixels, face.landmarks)
             # Frames are decoded again only for a face that still shows.
             shown_at = tail.last.frame if self._history.holds(frame.index - 1) else fair_at
             if shown_at - frame.index >= FOLLOW.lost_frames:

@@ -19,8 +19,8 @@ from webui_anon.track.params import GAPS
 _UNSEEN = "tracked through frames in which it was not seen"
 
 
-def _strain(before: Face, after: Face, longest_s: float, times_s: Sequence[float]) -> float:
-    """Under 1 if the face can have got from one sighting to the other."""
+def _gap_cost(before: Face, after: Face, longest_s: float, times_s: Sequence[float]) -> float:
+    """How unlikely it is that a face got from one sighting to the other. Under 1, the gap between them is bridged."""
     frames, sizes = after.frame - before.frame, (longer_side(before.box), longer_side(after.box))
     if "doubtful" in (before.fate, after.fate):
         wait = (frames - 1.5) / GAPS.doubtful_frames
@@ -42,8 +42,8 @@ def linked(stretches: Sequence[Track], shot_starts: list[int], times_s: Sequence
         stop = min(bisect.bisect_right(times_s, times_s[last.frame] + GAPS.longest_s) + 1, shot.stop)
         for later in range(bisect.bisect_right(starts, last.frame), bisect.bisect_left(starts, stop)):
             longest_s = GAPS.longest_s if certain[index] and certain[later] else GAPS.uncertain_s
-            if (strain := _strain(last, ordered[later].faces[0], longest_s, times_s)) < 1:
-                pairs.append((strain + times_s[starts[later]] - times_s[last.frame], index, later))
+            if (cost := _gap_cost(last, ordered[later].faces[0], longest_s, times_s)) < 1:
+                pairs.append((cost + times_s[starts[later]] - times_s[last.frame], index, later))
     following: dict[int, int] = {}
     continued = set()
     for _, index, later in sorted(pairs):

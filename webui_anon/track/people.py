@@ -1,4 +1,4 @@
-"""Decide which stretches of track show the same person."""
+"""Re-identification within a clip: decide which stretches of track show the same person."""
 
 import bisect
 from collections.abc import Callable
@@ -14,25 +14,25 @@ from webui_anon.core.geometry import centre, extent
 from webui_anon.track.evidence import Track
 from webui_anon.track.params import PEOPLE
 
-SureLimit = Callable[[Array], float]
+SamePersonLimit = Callable[[Array], float]
 """For an embedding, the distance that hardly any stranger of its age comes under. For infants it is small."""
 
 
 @dataclass(eq=False)
 class _Piece:
-    """A stretch of one track with no doubt in it."""
+    """A stretch of a track without a possible switch of person in it."""
 
     track: int
     shot: int
     faces: list[Face]
     embeddings: list[Array]
-    telling: list[Array]
-    """Those of the embeddings that come from a large enough, not too turned face."""
+    reliable: list[Array]
+    """The embeddings of faces that are large and frontal enough to say who they are."""
     person: "_Person | None" = None
 
     @property
     def embedding(self) -> Array:
-        return np.asarray(np.mean(self.telling, 0))
+        return np.asarray(np.mean(self.reliable, 0))
 
     @cached_property
     def is_doubtful(self) -> bool:
@@ -54,15 +54,16 @@ class _Person:
     def add(self, piece: _Piece) -> None:
         piece.person = self
         self.pieces.append(piece)
-        self.total, self.count = sum(piece.telling, self.total), self.count + len(piece.telling)
+        self.total, self.count = sum(piece.reliable, self.total), self.count + len(piece.reliable)
 
     @property
     def is_doubtful(self) -> bool:
-        """It may be nobody at all. Such tracks share a number where they can, so that review shows them together."""
+        """Whether all of its tracks are doubtful. Such tracks share a number where they can, so that review shows them
+        together."""
         return all(piece.is_doubtful for piece in self.pieces)
 
     def can_be_in(self, piece: _Piece) -> bool:
-        """Nobody is in two places at once."""
+        """Whether this person is not seen elsewhere during the piece."""
         first, last = piece.seen
         return not any(other.seen[0] <= last and first <= other.seen[1] for other in reversed(self.pieces))
 
@@ -71,7 +72,7 @@ class _Person:
         return np.asarray(self.total / self.count)
 
 
-def _is_telling(face: Face) -> bool:
+def _is_reliable(face: Face) -> bool:
     mesh = face.landmarks
     return mesh is not None and mesh.size >= PEOPLE.least_px and abs(mesh.pose.yaw) <= PEOPLE.most_yaw_deg
 
@@ -84,23 +85,26 @@ def _pieces(number: int, track: Track, shot_starts: list[int]) -> list[_Piece]:
     for start, stop in pairwise([first, *track.possible_switches, faces[-1].frame + 1]):
         inside = frames[bisect.bisect_left(frames, start) : bisect.bisect_left(frames, stop)]
         every = [track.embeddings[frame] for frame in inside]
-        telling = [track.embeddings[frame] for frame in inside if _is_telling(faces[frame - first])]
-        pieces.append(_Piece(number, shot, faces[start - first : stop - first], every, telling))
+        reliable = [track.embeddings[frame] for frame in inside if _is_reliable(faces[frame - first])]
+        pieces.append(_Piece(number, shot, faces[start - first : stop - first], every, reliable))
     return pieces
 
 
 def _anchors(pieces: list[_Piece]) -> list[_Piece]:
-    """The pieces that say who a track shows. One odd frame, such as a hand over the face, says too little."""
-    return [piece for piece in pieces if len(piece.telling) > 1] or [max(pieces, key=lambda p: len(p.telling))]
+    """The pieces with enough reliable embeddings to say who a track shows. One frame is not enough: a hand may cover
+    the face."""
+    return [piece for piece in pieces if len(piece.reliable) > 1] or [max(pieces, key=lambda p: len(p.reliable))]
 
 
 def _distance(piece: _Piece, person: _Person) -> float | None:
-    return float(np.linalg.norm(person.embedding - piece.embedding)) if piece.telling and person.count else None
+    return float(np.linalg.norm(person.embedding - piece.embedding)) if piece.reliable and person.count else None
 
 
-def _by_face(piece: _Piece, before: _Person | None, people: list[_Person], limit_for: SureLimit) -> _Person | None:
-    """``before`` is whom the track showed until now. In doubt, it is nobody else."""
-    if not piece.telling:
+def _by_face(
+    piece: _Piece, before: _Person | None, people: list[_Person], limit_for: SamePersonLimit
+) -> _Person | None:
+    """Re-identify a piece by its embedding. ``before``, whom the track showed until now, is favoured."""
+    if not piece.reliable:
         return None
     limit, costs = limit_for(piece.embedding), {}
     for person in people:
@@ -113,8 +117,9 @@ def _by_face(piece: _Piece, before: _Person | None, people: list[_Person], limit
     return next((person for person in sorted(costs, key=costs.__getitem__) if person.can_be_in(piece)), None)
 
 
-def _by_place(piece: _Piece, people: list[_Person], limit_for: SureLimit) -> _Person | None:
-    """Profiles and blurs say little of who they are. But people stay about where they were, within a shot."""
+def _by_place(piece: _Piece, people: list[_Person], limit_for: SamePersonLimit) -> _Person | None:
+    """Re-identify a piece by position, for profiles and blurred faces: within a shot, people stay about where they
+    were."""
     costs = {}
     for person in people:
         others = [other for other in person.pieces if other.shot == piece.shot]
@@ -133,7 +138,7 @@ def _fill_in(pieces: list[_Piece], people: list[_Person]) -> None:
     for order in (pieces, pieces[::-1]):
         for neighbour, piece in pairwise(order):
             if not piece.person and neighbour.person and neighbour.person.can_be_in(piece):
-                piece.telling = []  # too few to be trusted with the person's embedding
+                piece.reliable = []  # too few to be trusted with the person's embedding
                 neighbour.person.add(piece)
     stranger = _Person()
     for piece in pieces:
@@ -142,7 +147,9 @@ def _fill_in(pieces: list[_Piece], people: list[_Person]) -> None:
     people += [stranger] if stranger.pieces else []
 
 
-def people_in(tracks: list[Track], shot_starts: list[int], limit_for: SureLimit) -> tuple[list[Face], dict[int, Array]]:
+def people_in(
+    tracks: list[Track], shot_starts: list[int], limit_for: SamePersonLimit
+) -> tuple[list[Face], dict[int, Array]]:
     """Number every face's track and person. Also returns the mean embedding of each person who has a mesh.
 
     The tracks have no gaps. One that changes person becomes two.
@@ -151,7 +158,7 @@ def people_in(tracks: list[Track], shot_starts: list[int], limit_for: SureLimit)
     people: list[_Person] = []
     showing: dict[int, _Person] = {}
     anchors = sorted((piece for pieces in by_track for piece in _anchors(pieces)), key=lambda piece: piece.seen[0])
-    for piece in (piece for piece in anchors if piece.telling):
+    for piece in (piece for piece in anchors if piece.reliable):
         before = showing.get(piece.track)
         person = _by_face(piece, before, people, limit_for) or (None if before else _by_place(piece, people, limit_for))
         if person is None:
@@ -160,7 +167,7 @@ def people_in(tracks: list[Track], shot_starts: list[int], limit_for: SureLimit)
         showing[piece.track] = person
     for number in showing:
         _fill_in(by_track[number], people)
-    # Longest first, so that a scrap of a track takes nobody's place.
+    # Longest first, so that a very short track cannot claim a person from a long one.
     for pieces in sorted(by_track, key=lambda pieces: -len(tracks[pieces[0].track].faces)):
         if not pieces[0].person:
             whole = _Piece(pieces[0].track, pieces[0].shot, tracks[pieces[0].track].faces, [], [])

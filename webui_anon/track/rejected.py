@@ -8,7 +8,7 @@ import numpy as np
 from webui_anon.core.faces import Face, boxes_of
 from webui_anon.core.geometry import share_inside
 
-_NEAR_MISS = "it narrowly failed a second look"
+NEAR_MISS = "it narrowly failed a second look"
 _MOST_NEAR_MISSES, _AGAIN_AFTER = 10, 300  # and one more per so many frames
 
 
@@ -28,7 +28,7 @@ class Rejection:
         best = max(faces, key=lambda face: face.confidence or 0)
         confidence = None if best.confidence is None else round(best.confidence, 3)
         frames, box = (faces[0].frame, faces[-1].frame), best.box.round().tolist()
-        return cls(best.frame, frames, box, round(best.score, 3), best.source, confidence, best.reason or _NEAR_MISS)
+        return cls(best.frame, frames, box, round(best.score, 3), best.source, confidence, best.reason or NEAR_MISS)
 
 
 def rejections(

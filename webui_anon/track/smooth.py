@@ -32,7 +32,7 @@ def _mean_nearby(values: Array, sigma_frames: float) -> Array:
     return cv2.GaussianBlur(flat, (1, 0), 0, sigmaY=sigma_frames).reshape(values.shape)
 
 
-def _calmed(values: Array, sigma_frames: float, noise: Array | float) -> Array:
+def _smoothed_within(values: Array, sigma_frames: float, noise: Array | float) -> Array:
     return np.asarray(values + noise * np.tanh((_mean_nearby(values, sigma_frames) - values) / noise), np.float32)
 
 
@@ -40,12 +40,14 @@ def _steady_points(meshes: list[Landmarks]) -> Array:
     raw = np.array([mesh.points for mesh in meshes])
     sizes = np.array([mesh.size for mesh in meshes], np.float32)[:, None, None]
     middle = raw.mean(1, keepdims=True)
-    shift = _calmed(middle, 1.2, _SKIN * sizes)
-    points = _calmed(raw - middle, 1.3, _SKIN * sizes)
+    shift = _smoothed_within(middle, 1.2, _SKIN * sizes)
+    points = _smoothed_within(raw - middle, 1.3, _SKIN * sizes)
     # Lids, pupils and lips ride on the steadied face, and keep their own quick movements.
     quick = raw[:, _QUICK] - middle
     anchor = quick.mean(1, keepdims=True)
-    points[:, _QUICK] = _calmed(quick - anchor, 0.8, _QUICK_PARTS * sizes) + points[:, _QUICK].mean(1, keepdims=True)
+    points[:, _QUICK] = _smoothed_within(quick - anchor, 0.8, _QUICK_PARTS * sizes) + points[:, _QUICK].mean(
+        1, keepdims=True
+    )
 
     # A hairline hardly moves on its head, so each frame gets about the highest one found nearby.
     crown, hairline = Part.CROWN.indices, Part.HAIRLINE.indices
@@ -53,10 +55,10 @@ def _steady_points(meshes: list[Landmarks]) -> Array:
     heights = np.linalg.norm(rise, axis=2, keepdims=True) / sizes
     highest = _mean_nearby(cv2.dilate(heights[..., 0], np.ones((17, 1), np.uint8)), 3)[..., None]
     points[:, hairline] = points[:, crown] + _mean_nearby(rise / heights, 1.3) * np.maximum(highest, heights)
-    return _calmed(points + shift, 4, _TREMOR * sizes)  # what is left shows only on a face that is still
+    return _smoothed_within(points + shift, 4, _TREMOR * sizes)  # the last tremor, which shows only on a still face
 
 
-def _held(faces: list[Face], index: int) -> Array:
+def _patch_points(faces: list[Face], index: int) -> Array:
     """What the patch of a face without a mesh must hold, wherever smoothing puts its box."""
     face = faces[index]
     faint = face.fate == "face" and face.source != "bridged"
@@ -69,12 +71,13 @@ def _held(faces: list[Face], index: int) -> Array:
 
 def _steady_run(faces: list[Face]) -> list[Face]:
     noise = _BOX * np.array([longer_side(face.box) for face in faces])[:, None]
-    boxes = _calmed(np.array([face.box for face in faces]), 2, noise)
+    boxes = _smoothed_within(np.array([face.box for face in faces]), 2, noise)
     meshes = [face.landmarks for face in faces if face.landmarks]
     if not meshes:
-        return [replace(face, box=boxes[at], also_covers=_held(faces, at)) for at, face in enumerate(faces)]
-    lights = _calmed(np.array([face.light for face in faces]), 3, _LIGHT)
-    lights[:, HIDDEN_MOUTH] = _mean_nearby(lights[:, HIDDEN_MOUTH], 3)  # a mask does not come and go by the frame
+        return [replace(face, box=boxes[at], also_covers=_patch_points(faces, at)) for at, face in enumerate(faces)]
+    lights = _smoothed_within(np.array([face.light for face in faces]), 3, _LIGHT)
+    # A surgical mask does not come and go by the frame.
+    lights[:, HIDDEN_MOUTH] = _mean_nearby(lights[:, HIDDEN_MOUTH], 3)
     return [
         replace(face, box=box, landmarks=Landmarks(points), light=light, also_covers=hull_of(raw.points))
         for face, box, points, light, raw in zip(faces, boxes, _steady_points(meshes), lights, meshes, strict=True)

@@ -1,4 +1,4 @@
-"""Trust no HTTP 200: find the result in a reply, or say why there is none."""
+"""Find the result in a reply, or say why there is none. A WebUI answers 200 to many requests that failed."""
 
 import base64
 import io
@@ -88,7 +88,8 @@ def _check_controlnet(info: dict[str, Any], maps: list[Image], upload: Upload, p
     if any(f"ControlNet {index}" not in extras for index in range(len(units))):
         raise WebUIError("the server ignored a ControlNet unit")
     # A failed unit is still reported, and may be followed by the map of an earlier request.
-    has_pose = any(unit.is_drawn for unit in units) and not plan.recipe.server_blends  # which crops the map
+    # A server that blends also crops the map.
+    has_pose = any(unit.is_drawn for unit in units) and not plan.recipe.server_blends
     if len(maps) < len(units) or (has_pose and not any(_same_drawing(each, upload.pose) for each in maps)):
         raise WebUIError("ControlNet did not run; the server's console says why (a model of another family?)")
 

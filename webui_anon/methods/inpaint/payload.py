@@ -26,7 +26,8 @@ FIXED: dict[str, Any] = {
     "send_images": True,
     "override_settings_restore_afterwards": True,
 }
-"""One result, of the face, sent back and kept nowhere, on a server left as it was."""
+"""Sent whatever a payload says: one picture of the masked area is returned, nothing is saved, and overrides are
+undone."""
 
 _PAGE_KEYS = (
     *("init_images", "mask", "latent_mask", "firstpass_image", "include_init_images", "infotext", "force_task_id"),
@@ -129,7 +130,7 @@ def load_recipe(settings: Settings) -> Recipe:
     local = {"seed", "mask_blur", "inpaint_full_res_padding", "alwayson_scripts"}
     always = {"width", "height", "sampler_name", "denoising_strength", "restore_faces", "tiling"}
     fields = checked.model_dump(include=(checked.model_fields_set | always) - local, exclude_none=True)
-    # Unless the server is to blend, crop, padding and soft edge are made here, and it paints the upload as it is.
+    # By default the crop, the padding and the soft edge are made here, so the server must paint the upload as it is.
     server_blends = settings.blending == "server"
     fields |= FIXED | {"inpaint_full_res": server_blends, "mask_blur": checked.mask_blur if server_blends else 0}
     units = tuple(_pose_unit(unit, settings) if unit.is_pose else unit for unit in units)
@@ -168,7 +169,7 @@ def _apply_flags(payload: dict[str, Any], settings: Settings) -> None:
         changes |= {"width": sides[0], "height": sides[-1]}
     changes |= settings.payload_keys
     if "sampler_name" in changes:
-        payload.pop("scheduler", None)  # it went with the payload's sampler
+        payload.pop("scheduler", None)  # the payload's schedule belongs to the payload's sampler
     for dotted, value in changes.items():
         *parents, last = dotted.split(".")
         target: Any = payload

@@ -1,4 +1,4 @@
-"""A head in OpenPose's picture language, which is what ControlNet's OpenPose models read."""
+"""Draw a head as an OpenPose map, which is what ControlNet's OpenPose models read."""
 
 import math
 

@@ -19,7 +19,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Sharing:
+class ServerLocks:
     """How several processes use the same servers."""
 
     folder: Path

@@ -1,6 +1,7 @@
-"""The WebUIs of a run: which are up, and whose turn it is.
+"""The WebUIs of a run: which are up, and which is free.
 
-A WebUI runs one job at a time, and the next wipes the state that alone shows an interrupt. So requests take turns.
+Each gets one request at a time. A server shows an interrupt only until its next job starts, so a queued request would
+hide it.
 """
 
 import hashlib
@@ -19,7 +20,7 @@ from webui_anon.methods.inpaint.checkpoints import same_checkpoint
 from webui_anon.methods.inpaint.client import Client, clients_for
 from webui_anon.methods.inpaint.payload import Recipe
 from webui_anon.methods.inpaint.preflight import Plan, preflight, restore_options
-from webui_anon.methods.inpaint.protocol import Sharing
+from webui_anon.methods.inpaint.protocol import ServerLocks
 from webui_anon.runtime.threads import ordered_map
 from webui_anon.settings.model import Settings, is_loopback
 
@@ -54,9 +55,9 @@ class Server:
 class Servers:
     """Raises ConfigError for what the user must fix. A server that is merely down is tried again later."""
 
-    def __init__(self, settings: Settings, recipe: Recipe, sharing: Sharing | None = None) -> None:
-        self._recipe, self._family, self._sharing = recipe, settings.model_family, sharing
-        self.checkpoints = sharing.checkpoints if sharing else None
+    def __init__(self, settings: Settings, recipe: Recipe, locks: ServerLocks | None = None) -> None:
+        self._recipe, self._family, self._locks = recipe, settings.model_family, locks
+        self.checkpoints = locks.checkpoints if locks else None
         self._change, self._closed = threading.Condition(), False
         self._line: list[object] = []
         self.all = [Server(client, Plan(recipe), self._lock_for(client)) for client in clients_for(settings)]
@@ -74,10 +75,10 @@ class Servers:
                 self._admit(server, plan)
 
     def _lock_for(self, client: Client) -> FileLock | None:
-        if not self._sharing:
+        if not self._locks:
             return None
         name = client.url + socket.gethostname() * is_loopback(client.url)
-        return FileLock(self._sharing.folder / hashlib.sha256(name.encode()).hexdigest()[:16], thread_local=False)
+        return FileLock(self._locks.folder / hashlib.sha256(name.encode()).hexdigest()[:16], thread_local=False)
 
     def _checked(self, server: Server) -> Plan:
         with server.lock or nullcontext():  # during a job, a server shows that job's options as its own
@@ -100,11 +101,11 @@ class Servers:
     def up(self, besides: Collection[Server] = ()) -> list[Server]:
         return [server for server in self.all if server.up.is_set() and server not in besides]
 
-    def drop(self, server: Server, error: AnonError) -> None:
-        """One that let a job time out is left alone longest, since finding that out again takes as long."""
+    def drop(self, server: Server, error: AnonError, *, may_pass: bool = False) -> None:
+        """It is tried again soon if the fault may pass. After a timeout the pause is long, as each try is slow."""
         with self._change:
             server.up.clear()
-            passing = isinstance(error, WebUIError) and error.retry
+            passing = may_pass or (isinstance(error, WebUIError) and error.retry)
             server.pause_s = (
                 min(max(2 * server.pause_s, _FIRST_PAUSE_S), _LONGEST_PAUSE_S) if passing else _LONGEST_PAUSE_S
             )
@@ -141,14 +142,14 @@ class Servers:
                     first = self._line[0] is ticket
                     if first and (free := next(filter(Server.claim, wanted), None)):
                         return free
-                    self._change.wait(_POLL_S if first and (self._sharing or not wanted) else 0.5)
+                    self._change.wait(_POLL_S if first and (self._locks or not wanted) else 0.5)
             finally:
                 self._line.remove(ticket)
                 self._change.notify_all()
         return None
 
     @contextmanager
-    def turn(self, besides: Collection[Server]) -> Iterator[Server | None]:
+    def reserved(self, besides: Collection[Server]) -> Iterator[Server | None]:
         """The first server to be free, if possible none of ``besides``. None if all are down."""
         server = self._claimed(besides)
         try:

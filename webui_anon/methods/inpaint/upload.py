@@ -23,7 +23,7 @@ from webui_anon.core.geometry import (
     origin,
     region_around,
     resample,
-    rotation,
+    rotation_matrix,
     scale_of,
     transform,
     window,
@@ -64,17 +64,18 @@ def crop_view(mask: Mask, face: Face, recipe: Recipe) -> tuple[Array, tuple[int,
     if recipe.server_blends:
         box = bounds(soft.polygon)
         width, height = extent(box) + 2 * _padding(face, recipe)
-        short = np.maximum([height * aspect - width, width / aspect - height], 0)  # at an edge, all on one side
+        # At the frame's edge, the server adds it all on one side.
+        short = np.maximum([height * aspect - width, width / aspect - height], 0)
         region = region_around(box + np.concatenate([-short, short]), _padding(face, recipe) + 1, mask.frame_shape)
         return np.column_stack([np.eye(2), origin(region)]), (
             region[1].stop - region[1].start,
             region[0].stop - region[0].start,
         )
     roll_rad = face.landmarks.roll_rad if face.landmarks else face.roll_rad
-    turn = rotation(roll_rad)
-    upright = bounds(mask.polygon @ turn)
+    rotation = rotation_matrix(roll_rad)
+    upright = bounds(mask.polygon @ rotation)
     width, height = extent(upright) + 2 * (soft.feather_px + 1 + _padding(face, recipe))
-    return window(turn @ centre(upright), max(width, height * aspect), roll_rad, recipe.size), recipe.size
+    return window(rotation @ centre(upright), max(width, height * aspect), roll_rad, recipe.size), recipe.size
 
 
 def crop_box(mask: Mask, face: Face, recipe: Recipe) -> Array:

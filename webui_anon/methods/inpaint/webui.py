@@ -1,4 +1,4 @@
-"""One run's dealings with its WebUIs: ask one, retry what is worth retrying, and give up on it."""
+"""Send a face to one of a run's WebUIs, retry what is worth retrying, and report what fails."""
 
 import json
 import logging
@@ -12,7 +12,8 @@ from webui_anon.core.errors import WebUIError
 from webui_anon.methods.inpaint.checks import checked_result, ignored_keys
 from webui_anon.methods.inpaint.client import StatusError, UnreachableError
 from webui_anon.methods.inpaint.payload import Recipe
-from webui_anon.methods.inpaint.protocol import Attempt, Sharing
+from webui_anon.methods.inpaint.protocol import Attempt, ServerLocks
+from webui_anon.methods.inpaint.request_log import RequestLog, RequestRecord
 from webui_anon.methods.inpaint.servers import Server, Servers
 from webui_anon.methods.inpaint.upload import Upload
 from webui_anon.runtime.atomic import write_text
@@ -22,21 +23,30 @@ from webui_anon.settings.model import Settings
 log = logging.getLogger(__name__)
 
 _RETRY_PAUSE_S = 0.5
-_MOST_FAILURES = 3  # in a row, while other servers work. A broken server answers fastest, and would get most faces.
+_MOST_FAILURES = 3  # in a row; a broken server answers fastest, and would otherwise get most faces
+
+
+def _may_be_down(error: WebUIError) -> bool:
+    return isinstance(error, UnreachableError) or (isinstance(error, StatusError) and error.status > 500)
 
 
 class WebUI:
     """Raises ConfigError for what the user must fix. While no server is up, every face fails at once."""
 
     def __init__(
-        self, settings: Settings, recipe: Recipe, requests_log: Path | None = None, sharing: Sharing | None = None
+        self,
+        settings: Settings,
+        recipe: Recipe,
+        requests_log: RequestLog | None = None,
+        locks: ServerLocks | None = None,
     ) -> None:
         self._requests_log, self._init = requests_log, settings.init
         self._consequence = "their files fail" if settings.fallback == "none" else f"they get '{settings.fallback}'"
         self._said: set[str] = set()
         self._stack = ExitStack()
-        self._servers = Servers(settings, recipe, sharing)
-        self._stack.enter_context(POOL.with_more(2 * len(settings.urls)))  # one at each server, and one ready for it
+        self._servers = Servers(settings, recipe, locks)
+        # For each server: one waits for it, and one prepares the next face.
+        self._stack.enter_context(POOL.with_more(2 * len(settings.urls)))
         self._stack.callback(self._servers.close)
         if not self._servers.up():
             self._say_down()
@@ -71,10 +81,10 @@ class WebUI:
     def _note_request(self, server: Server, face: str) -> None:
         """Before it is sent, so that no stop can leave an upload unrecorded."""
         if self._requests_log:
-            entry = {"time": datetime.now(UTC).isoformat(), "url": server.client.url, "init": self._init, "face": face}
-            stop = server.plan.recipe.controlnet_stops_at
-            with self._requests_log.open("a", encoding="utf-8") as file:
-                file.write(json.dumps(entry | {"controlnet_stops_at": stop}) + "\n")
+            now, stop = datetime.now(UTC).isoformat(), server.plan.recipe.controlnet_stops_at
+            self._requests_log.append(
+                RequestRecord(time=now, url=server.client.url, init=self._init, face=face, controlnet_stops_at=stop)
+            )
 
     def paint(self, upload: Upload, seed: int, name: str, attempts: range) -> Attempt:
         sent, failed = 0, set[Server]()
@@ -82,7 +92,7 @@ class WebUI:
             recipe = self.recipe
             request = upload.request(recipe, seed, attempts[sent])  # now, while the servers are busy
             try:
-                with self._servers.turn(besides=failed) as server:
+                with self._servers.reserved(besides=failed) as server:
                     if server is None:
                         return Attempt(None, sent, self._say_down())
                     if server.plan.recipe != recipe:
@@ -92,28 +102,27 @@ class WebUI:
             except WebUIError as error:
                 assert server
                 failed.add(server)
-                server.failures += 1
-                unpainted = isinstance(error, UnreachableError | StatusError)
-                gone = isinstance(error, UnreachableError) or (isinstance(error, StatusError) and error.status > 500)
-                elsewhere = bool(self._servers.up(besides=failed))
-                # A request that another server takes over keeps its number, and so its seed.
-                sent += not (elsewhere and unpainted)
-                again = (error.retry or elsewhere) and sent < len(attempts)
-                lost = gone and (len(self._servers.up()) > 1 or not again) and not server.client.answers()
-                if server.up.is_set() and (lost or (elsewhere and server.failures >= _MOST_FAILURES)):
-                    self._servers.drop(server, WebUIError(str(error), retry=True))
-                if again:
-                    time.sleep(_RETRY_PAUSE_S * sent * (gone and not elsewhere))
-                    continue
-                if self._servers.up():
-                    self.give_up(str(error))
-                else:
-                    self._say_down()
-                return Attempt(None, sent, str(error))
+                has_other = bool(self._servers.up(besides=failed))
+                # A request that was never painted, and that another server takes over, keeps its number and its seed.
+                sent += not (has_other and isinstance(error, UnreachableError | StatusError))
+                again = (error.retry or has_other) and sent < len(attempts)
+                self._count_failure(server, error, has_other=has_other, again=again)
+                if not again:
+                    self.give_up(str(error)) if self._servers.up() else self._say_down()
+                    return Attempt(None, sent, str(error))
+                time.sleep(_RETRY_PAUSE_S * sent * (_may_be_down(error) and not has_other))
+                continue
             server.failures = server.pause_s = 0
             if ignored := ignored_keys(answer[0], server.plan):
                 self._say(f"This server does not know, and ignores: {', '.join(ignored)}.")
             return Attempt(result, sent + 1)
+
+    def _count_failure(self, server: Server, error: WebUIError, *, has_other: bool, again: bool) -> None:
+        """Drop a server that is down or keeps failing. The only server is not dropped while a retry is still due."""
+        server.failures += 1
+        is_down = _may_be_down(error) and (len(self._servers.up()) > 1 or not again) and not server.client.answers()
+        if server.up.is_set() and (is_down or (has_other and server.failures >= _MOST_FAILURES)):
+            self._servers.drop(server, error, may_pass=True)
 
     def give_up(self, cause: str) -> None:
         self._say(f"No good result for some faces: {cause}. Then {self._consequence} (the fallback).")

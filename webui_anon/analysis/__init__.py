@@ -1,0 +1,1 @@
+"""Find the faces of a clip, follow them, and tell people apart."""

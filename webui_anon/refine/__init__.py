@@ -1,0 +1,1 @@
+"""Have a WebUI repaint surrogates, and check what comes back."""

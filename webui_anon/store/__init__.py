@@ -1,0 +1,1 @@
+"""The work folder: records, fingerprints, stored edits and the cache."""
