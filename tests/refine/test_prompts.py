@@ -67,3 +67,10 @@ def test_an_infant_beside_a_parent_is_a_baby(job, shared):
     )
     infant = cv2.copyMakeBorder(cv2.resize(read(folder / name), (156, 156)), 50, 50, 50, 50, cv2.BORDER_REPLICATE)
     assert dry_run_prompts(job.add("a.png", np.hstack([collins(), infant]))) == ["(adult", "(baby"]
+
+
+def test_a_sleeping_baby_has_its_eyes_closed(job, shared):
+    sleeper = read(shared / "data" / "fairface_eval" / "val_4434.jpg")
+    job.add("a.png", cv2.copyMakeBorder(sleeper, 56, 56, 56, 56, cv2.BORDER_REPLICATE))
+    assert dry_run_prompts(job) == ["(baby"]
+    assert "eyes closed" in job.text

@@ -37,7 +37,8 @@ def upload_of(
     reference = upload.image if assignment.portrait is None else assignment.portrait
     if real:
         upload = Upload.cut(masked.with_real_face(canvas, face), mask, face, face.landmarks, recipe)
-    return replace(upload, reference=reference, description=Description(assignment.age_words, expression_words(face)))
+    description = Description(assignment.age_words, expression_words(face, assignment.age_words))
+    return replace(upload, reference=reference, description=description)
 
 
 @dataclass(frozen=True)

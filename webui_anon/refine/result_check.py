@@ -21,7 +21,7 @@ from webui_anon.synthesis.lighting import hides_mouth
 NO_FACE = "the result is no face"
 _SOME_FACE, _RELIABLE_MESH = 0.0, 3.0  # the mesh network's "is a face" logit
 _DETECTED = 0.5  # the detector's confidence
-_SAME_FEATURES = 0.4  # the correlation of the result's features with the upload's
+_SIMILAR_FEATURES, _UNMOVED_FEATURES = 0.4, 0.98  # the correlation of the result's features with the upload's
 _SPECKLE = 5.0  # grey levels of fine colour noise, beyond twice the upload's
 _MOST_TURN_DEG = 15
 _MOST_SHIFT = 0.15  # of eyes, nose and mouth, as a share of the face's size
@@ -43,10 +43,13 @@ class ResultCheck:
         middle, place = self._middle_of(result), Face(bounds(shown.skin), 1, shown.roll_rad)
         if _speckle(middle) > _SPECKLE + 2 * _speckle(sent):
             return f"{NO_FACE}, but coloured noise"
+        likeness = float(np.sum(_features(middle) * _features(sent)))
+        if likeness >= _UNMOVED_FEATURES:  # whatever a mesh might misread in it
+            return None
         mesh, presence = self._models.mesh.best_near(result, shown)
         if presence >= _RELIABLE_MESH:
             return self._contradiction(mesh)
-        if float(np.sum(_features(middle) * _features(sent))) >= _SAME_FEATURES:
+        if likeness >= _SIMILAR_FEATURES:
             return None
         # Unlike the upload, and no mesh fits in its place. It may be a face that is turned quite another way.
         if (other := self._models.mesh(result, place)) and self._models.mesh.follow(result, other):

@@ -20,7 +20,8 @@ AGE_WORDS: dict[AgeGroup, str] = {
 }
 _LEAST_PX = 36
 _MOST_YAW_DEG = 35  # in profile an infant passes for an adult, and a shut eye for an open one
-_SHUT_EYES, _OPEN_MOUTH = 0.13, 0.25  # a smile that shows teeth is less open
+_SHUT_EYES, _SHUT_BABY_EYES = 0.13, 0.16  # in openness; babies have rounder eyes, and an adult may just squint
+_OPEN_MOUTH = 0.25  # a smile that shows teeth is less open
 
 
 def _is_frontal(mesh: Landmarks) -> bool:
@@ -44,14 +45,14 @@ def age_words(views: Sequence[tuple[Landmarks, Array]]) -> str:
     return next((AGE_WORDS[group] for group, sure in confident.items() if sure), "")
 
 
-def expression_words(face: Face) -> str:
-    """No emotion is named, as a mesh reads crying as smiling."""
+def expression_words(face: Face, age: str = "") -> str:
+    """``age`` is from ``age_words``. No emotion is named, as a mesh reads crying as smiling."""
     mesh = face.landmarks
     if not mesh or not _is_frontal(mesh):
         return ""
-    expression = Expression.of(mesh)
+    expression, shut = Expression.of(mesh), _SHUT_BABY_EYES if age == AGE_WORDS["infant"] else _SHUT_EYES
     seen = {
-        "eyes closed": mesh.size >= READABLE_PX and expression.eyes.mean() < _SHUT_EYES,
+        "eyes closed": mesh.size >= READABLE_PX and expression.eyes.mean() < shut,
         "mouth open": not hides_mouth(face.light) and expression.mouth > _OPEN_MOUTH,
     }
     return ", ".join(words for words, sure in seen.items() if sure)

@@ -8,14 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field
 CONTROL_MODES = ("Balanced", "My prompt is more important", "ControlNet is more important")
 _OTHER_INPUT = re.compile(
     "tile|inpaint|blur|canny|depth|normal|scribble|sketch|line|mlsd|edge|hed|seg|shuffle|ip2p|ip.?adapter|color|"
-    "bright|illumin|qr|style|instant|photomaker|pulid|densepose",
-    re.IGNORECASE,
+    "bright|illumin|qr|style|instant|photomaker|pulid"
 )
 
 
 def is_for_other_input(model: str) -> bool:
     """Whether a ControlNet model's name says that it reads something else than an OpenPose map."""
-    return "openpose" not in model.lower() and bool(_OTHER_INPUT.search(model))
+    name = model.lower()
+    return "densepose" in name or "animal" in name or ("pose" not in name and bool(_OTHER_INPUT.search(name)))
 
 
 class Img2Img(BaseModel):

@@ -13,7 +13,7 @@ from webui_anon.settings.load import load_settings, with_environment
 from webui_anon.settings.model import PROJECTIONS, WEBUI_ONLY, Settings
 
 MOST_POINTS = 1000
-_FIRST_DRAW: dict[str, Any] = {"seed": 1, "identity_check": False, "attempts": 1}
+_FIRST_DRAW: dict[str, Any] = {"seed": 1, "identity_check": False, "expression_check": False, "attempts": 1}
 _NOT_TO_VARY = ("url", "auth", "fallback", "dry_run", "models", "workers", "scheduler")
 _RIVALS = {"padding": "padding_coefficient", "padding_coefficient": "padding"}
 

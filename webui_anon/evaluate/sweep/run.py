@@ -1,6 +1,5 @@
 """A sweep from checking its points to its table and report. Each point is stored as it ends, so a sweep resumes."""
 
-import json
 import logging
 import os
 from collections.abc import Callable
@@ -20,7 +19,7 @@ from webui_anon.core.progress import Report, counted
 from webui_anon.evaluate.bench.run import Benchmark
 from webui_anon.evaluate.sweep.points import Point
 from webui_anon.evaluate.sweep.results import write_results
-from webui_anon.evaluate.sweep.runner import NOT_FOR_RELEASE_BECAUSE, PointRunner, Task, failed
+from webui_anon.evaluate.sweep.runner import NOT_FOR_RELEASE_BECAUSE, PointRecord, PointRunner, Task, failed
 from webui_anon.methods.inpaint.payload import CHECKPOINT, Recipe, load_recipe
 from webui_anon.methods.inpaint.servers import Servers
 from webui_anon.runtime.atomic import mark_not_for_release
@@ -95,7 +94,7 @@ class Sweep:
         outcomes = self._run([(self.points[index], places[index]) for index in order], benchmark, shared)
         results = [
             {"label": point.label, "values": point.values, "folder": place.relative_to(self.folder).as_posix()}
-            | (outcomes.get(place.absolute()) or json.loads((place / "point.json").read_bytes()))
+            | dict(outcomes.get(place.absolute()) or PointRecord.parse((place / "point.json").read_bytes()))
             for point, place in zip(self.points, places, strict=True)
         ]
         write_results(self.folder, results)
@@ -110,7 +109,7 @@ class Sweep:
         requests = sum(each.planned_requests(inputs) for each in anonymizers)
         log.info(f"{len(anonymizers)} of {len(self.points)} points to run, with {requests} requests to the WebUI.")
 
-    def _run(self, tasks: list[Task], benchmark: Benchmark, shared: SharedCache) -> dict[Path, dict[str, Any]]:
+    def _run(self, tasks: list[Task], benchmark: Benchmark, shared: SharedCache) -> dict[Path, PointRecord]:
         """Workers take whole points, so that measuring is spread too."""
         base = self.points[0].settings
         tasks = [(replace(point, settings=point.settings.for_a_worker()), place.absolute()) for point, place in tasks]

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from webui_anon.batch.anonymizer import Anonymizer
 from webui_anon.batch.lease import RunLease
@@ -16,6 +16,7 @@ from webui_anon.evaluate.sweep.points import Point
 from webui_anon.methods.inpaint.protocol import ServerLocks
 from webui_anon.runtime.atomic import mark_not_for_release, write_text
 from webui_anon.settings.model import Settings
+from webui_anon.store.records import Record
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +26,25 @@ NOT_FOR_RELEASE_BECAUSE = (
     "settings hide identity poorly. Its work folders hold real faces. Use `webui-anon run` for files to share."
 )
 Task = tuple[Point, Path]
-Outcome = tuple[Path, dict[str, Any]]
+
+
+class PointRecord(Record):
+    """``point.json``. It is stored only for a point that worked, so a failed one is run again."""
+
+    format_version: int = FORMAT_VERSION
+    requests: int
+    status: Literal["ok", "failed"]
+    reason: str | None = None
+    summary: dict[str, Any] | None = None
+    """The benchmark's ``summary.json``."""
+
+
+Outcome = tuple[Path, PointRecord]
 
 
 def failed(task: Task, reason: str, requests: int = 0) -> Outcome:
     log.warning(f"{task[0].label} failed. {reason}")
-    outcome = {"requests": requests, "status": "failed", "reason": reason, "summary": None}
-    return task[1], {"format_version": FORMAT_VERSION} | outcome
+    return task[1], PointRecord(requests=requests, status="failed", reason=reason)
 
 
 @dataclass(frozen=True)
@@ -40,7 +53,7 @@ class PointRunner:
 
     benchmark: Benchmark
     shared: SharedCache
-    goes_on: Callable[[object], None]
+    report: Callable[[object], None]
 
     @classmethod
     def in_worker(cls, source: Path, base: Settings, judges: dict[str, Any], lease: RunLease) -> "PointRunner":
@@ -53,15 +66,15 @@ class PointRunner:
         try:
             mark_not_for_release(place / "out", NOT_FOR_RELEASE_BECAUSE)
             anonymizer = Anonymizer(point.settings, shared=self.shared)
-            run = anonymizer.run(self.benchmark.original, place / "out", self.goes_on)
+            run = anonymizer.run(self.benchmark.original, place / "out", self.report)
             requests = sum(file.requests for file in run.files)
             for file in run.with_status("failed"):
                 return failed(task, f"{file.file}: {file.reason}", requests)
-            summary = self.benchmark.compare(run.output, place / "bench", on_progress=self.goes_on).summary
+            summary = self.benchmark.compare(run.output, place / "bench", on_progress=self.report).summary
         except AnonError as error:
             return failed(task, str(error), requests)
         for each in summary["files"]["failed"]:
             return failed(task, f"{each['file']}: {each['reason']}", requests)
-        outcome = {"format_version": FORMAT_VERSION, "requests": requests, "status": "ok", "reason": None}
-        write_text(place / "point.json", json.dumps(outcome := outcome | {"summary": summary}))
-        return place, outcome
+        record = PointRecord(requests=requests, status="ok", summary=summary)
+        write_text(place / "point.json", json.dumps(record.model_dump()))
+        return place, record

@@ -67,10 +67,9 @@ def _pose_model_for(family: str, checkpoint: str, unit: ControlUnit, models: lis
     def fits(model: str) -> bool:
         return (family_of(model) or ("sdxl" if _UNION.search(model) else "sd15")) == family
 
-    poses = [model for model in models if "pose" in model.lower() and "animal" not in model.lower()]
+    poses = [model for model in models if "pose" in model.lower() and not is_for_other_input(model)]
     poses.sort(key=lambda model: "openpose" not in model.lower())
-    candidates = [*_matching(unit, poses), *(model for model in poses if "densepose" not in model.lower())]
-    if model := next(filter(fits, [*candidates, *filter(_UNION.search, models)]), None):
+    if model := next(filter(fits, [*_matching(unit, poses), *poses, *filter(_UNION.search, models)]), None):
         return model
     raise ConfigError(
         f"The server has no OpenPose model for {family}, the family that '{checkpoint}' seems to be of "

@@ -107,11 +107,14 @@ class WebUI:
                 sent += not (has_other and isinstance(error, UnreachableError | StatusError))
                 again = (error.retry or has_other) and sent < len(attempts)
                 self._count_failure(server, error, has_other=has_other, again=again)
-                if not again:
-                    self.give_up(str(error)) if self._servers.up() else self._say_down()
-                    return Attempt(None, sent, str(error))
-                time.sleep(_RETRY_PAUSE_S * sent * (_may_be_down(error) and not has_other))
-                continue
+                if again:
+                    time.sleep(_RETRY_PAUSE_S * sent * (_may_be_down(error) and not has_other))
+                    continue
+                if self._servers.up():
+                    self.give_up(str(error))
+                else:
+                    self._say_down()
+                return Attempt(None, sent, str(error))
             server.failures = server.pause_s = 0
             if ignored := ignored_keys(answer[0], server.plan):
                 self._say(f"This server does not know, and ignores: {', '.join(ignored)}.")
