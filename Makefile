@@ -42,7 +42,8 @@ test-floors: assets ## Run the tests at the lowest versions that pyproject.toml 
 	$(PYTHON) -m venv $(FLOORS)
 	$(BIN)/python -m tests.floors > $(FLOORS)/floors.txt
 	$(FLOORS)/bin/python -m pip install -q -c $(FLOORS)/floors.txt -e ".[dev]"
-	$(FLOORS)/bin/python -m pytest -q -n auto --maxprocesses 4
+	@# Old libraries call what newer ones have deprecated.
+	$(FLOORS)/bin/python -m pytest -q -n auto --maxprocesses 4 -W ignore::DeprecationWarning
 
 test-backends: assets ## Install the extras (several GB) into .venv-backends, and test every adapter
 	$(PYTHON) -m venv $(BACKENDS)

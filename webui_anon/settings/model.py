@@ -234,7 +234,8 @@ class Settings(BaseModel):
             raise ConfigError("--radius and --mean-face are for the methods pdid-o and pdid-m.")
         if self.method != "inpaint":
             for name in WEBUI_ONLY:
-                if getattr(self, name) != type(self).model_fields[name].get_default(call_default_factory=True):
+                default = type(self).model_fields[name].get_default(call_default_factory=True, validated_data={})
+                if getattr(self, name) != default:
                     what = "--set of a payload key" if name == "payload_keys" else "--" + name.replace("_", "-")
                     fix = "leave out --method" if self.payload or self.url else "add --payload base.json"
                     raise ConfigError(f"{what} is for the WebUI, but the method is {self.method}: {fix}.")
